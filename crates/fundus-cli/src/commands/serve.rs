@@ -1,0 +1,8 @@
+//! `fundus serve`.
+
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub fn run(_: Arguments) -> anyhow::Result<crate::Outcome> {
+    anyhow::bail!("this build has no `serve` command")
+}

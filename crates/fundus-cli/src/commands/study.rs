@@ -1,0 +1,8 @@
+//! `fundus study`.
+
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub fn run(_: Arguments) -> anyhow::Result<crate::Outcome> {
+    anyhow::bail!("this build has no `study` command")
+}

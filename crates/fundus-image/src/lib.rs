@@ -1,0 +1,1 @@
+//! Reads fundus photographs and prepares them for a network.

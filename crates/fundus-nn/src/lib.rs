@@ -1,0 +1,1 @@
+//! Convolutional networks as static graphs, with training and inference kernels.

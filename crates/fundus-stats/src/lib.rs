@@ -1,0 +1,1 @@
+//! Metrics, intervals, tests and calibration for diagnostic models.

@@ -1,0 +1,1 @@
+//! Prepared photographs on disk, keyed by content and preparation.

@@ -1,0 +1,1 @@
+//! Labels, and the classes that a model tells apart.

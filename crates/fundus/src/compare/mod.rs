@@ -1,0 +1,1 @@
+//! A model's runs against human readers.

@@ -1,0 +1,23 @@
+//! Diagnoses retinal diseases from colour fundus photographs, and trains and proves such models.
+
+pub mod cache;
+pub mod classes;
+pub mod compare;
+pub mod dataset;
+pub mod evaluate;
+pub mod export;
+mod files;
+pub mod model;
+pub mod predict;
+mod progress;
+pub mod recipe;
+pub mod report;
+pub mod results;
+pub mod sheet;
+pub mod study;
+pub mod train;
+
+pub use files::{FileError, write_atomically};
+pub use fundus_image as photograph;
+pub use fundus_nn as nn;
+pub use progress::{Progress, Silent};

@@ -1,0 +1,1 @@
+//! A trained ensemble and its folder.

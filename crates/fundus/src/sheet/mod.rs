@@ -1,0 +1,1 @@
+//! Reads and writes sheets as people save them.

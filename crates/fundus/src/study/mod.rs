@@ -1,0 +1,1 @@
+//! A whole experiment: repeats, sweeps and transfer.

@@ -1,0 +1,1 @@
+//! Trains an ensemble into a run's folder.
