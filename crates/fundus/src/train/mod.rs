@@ -1,1 +1,5 @@
-//! Trains an ensemble into a run's folder.
+//! Training an ensemble.
+
+mod shard;
+
+pub use shard::{Shard, ShardError};
