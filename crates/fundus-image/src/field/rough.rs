@@ -1,0 +1,151 @@
+//! Finds the field in a thumbnail, to the nearest pixel or so.
+//!
+//! No one threshold parts field from surround: a dark photograph's field is dimmer than another
+//! camera's surround. So each of several gives an ellipse, and the one with most of a rim wins.
+
+use image::RgbImage;
+
+use super::blob::Blob;
+use super::ellipse::Ellipse;
+use super::{Field, directions};
+use crate::resample::{Colour, brightness, difference, quantile, sample};
+
+/// The levels tried, above the darkest part of the frame.
+const THRESHOLDS: [f32; 5] = [2.5, 6.0, 14.0, 28.0, 56.0];
+/// How far a pixel of a flat surround may stray from its colour.
+const FLAT: f32 = 12.0;
+/// How many pixels to each side of a rim its contrast is measured.
+const REACH: f32 = 2.0;
+
+/// The field of `thumbnail`, if it has a rim.
+pub(super) fn find(thumbnail: &RgbImage) -> Option<Field> {
+    let size = [thumbnail.width() as usize, thumbnail.height() as usize];
+    let colours: Vec<Colour> = thumbnail.pixels().map(|pixel| pixel.0.map(f32::from)).collect();
+    let mut levels: Vec<f32> = colours.iter().copied().map(brightness).collect();
+    let floor = quantile(&mut levels.clone(), 0.005).min(32.0);
+    let backdrop = light_backdrop(&colours, size);
+
+    let mut best: Option<(f32, Field)> = None;
+    for backdrop in std::iter::once(None).chain(backdrop.map(Some)) {
+        if let Some(backdrop) = backdrop {
+            darken(&mut levels, &colours, size, backdrop);
+        }
+        for threshold in THRESHOLDS {
+            let mask: Vec<bool> = levels.iter().map(|&level| level > floor + threshold).collect();
+            let Some(field) = Blob::largest(&mask, size).and_then(|blob| fit(&blob, size)) else {
+                continue;
+            };
+            let strength = rim_strength(thumbnail, &field, backdrop);
+            if strength > best.map_or(0.0, |(strength, _)| strength) {
+                best = Some((strength, field));
+            }
+        }
+    }
+    best.map(|(_, field)| field)
+}
+
+/// The colour of a surround that is not dark: a corner's, if much of the frame's edge shares it.
+fn light_backdrop(colours: &[Colour], [width, height]: [usize; 2]) -> Option<Colour> {
+    let last_row = (height - 1) * width;
+    let rows = (0..width).flat_map(|x| [x, last_row + x]);
+    let edge = rows.chain((0..height).flat_map(|y| [y * width, y * width + width - 1]));
+    [0, width - 1, last_row, last_row + width - 1]
+        .into_iter()
+        .map(|corner| colours[corner])
+        .filter(|&colour| brightness(colour) > 32.0)
+        .map(|colour| {
+            (
+                edge.clone().filter(|&at| difference(colours[at], colour) < FLAT / 2.0).count(),
+                colour,
+            )
+        })
+        .filter(|&(count, _)| count > (width + height) / 3)
+        .max_by_key(|&(count, _)| count)
+        .map(|(_, colour)| colour)
+}
+
+/// Turns the backdrop black, and its neighbours too, which are blends of it.
+fn darken(levels: &mut [f32], colours: &[Colour], [width, height]: [usize; 2], backdrop: Colour) {
+    for (at, _) in
+        colours.iter().enumerate().filter(|(_, colour)| difference(**colour, backdrop) < FLAT)
+    {
+        let (x, y) = (at % width, at / width);
+        for row in y.saturating_sub(1)..(y + 2).min(height) {
+            levels[row * width..][x.saturating_sub(1)..(x + 2).min(width)].fill(0.0);
+        }
+    }
+}
+
+/// The ellipse around `blob`, with the straight cuts that it shows.
+fn fit(blob: &Blob, size: [usize; 2]) -> Option<Field> {
+    let (rim, enclosed) = blob.outline();
+    let ellipse = Ellipse::consensus(&rim, &enclosed, 1.0)?;
+    let longest = size[0].max(size[1]) as f32;
+    if !ellipse.radii.iter().all(|radius| (6.0..1.2 * longest).contains(radius)) {
+        return None;
+    }
+    let limits = [0, 1].map(|axis| {
+        let length = size[axis];
+        let low = cut(blob, &ellipse, size, axis, 0..length).unwrap_or(0);
+        let high = cut(blob, &ellipse, size, axis, (0..length).rev()).map_or(length, |at| at + 1);
+        [low, high].map(|at| at as f32 / length as f32)
+    });
+    let fractions = |point: [f32; 2]| [0, 1].map(|axis| point[axis] / size[axis] as f32);
+    let ellipse = Ellipse { centre: fractions(ellipse.centre), radii: fractions(ellipse.radii) };
+    Some(Field { ellipse, limits })
+}
+
+/// The first of `lines` in the field, if the field starts there all at once. A shadow fades in
+/// instead, and belongs to the field.
+fn cut(
+    blob: &Blob,
+    ellipse: &Ellipse,
+    size: [usize; 2],
+    axis: usize,
+    lines: impl Iterator<Item = usize>,
+) -> Option<usize> {
+    let mut filled_before = Vec::new();
+    for line in lines {
+        let (middle, half) =
+            (ellipse.centre[1 - axis], ellipse.half_chord(axis, line as f32 + 0.5));
+        let chord = (middle - half) as usize..((middle + half) as usize).min(size[1 - axis]);
+        if chord.is_empty() {
+            continue;
+        }
+        let filled = chord.clone().filter(|&across| blob.has(axis, line, across)).count();
+        let filled = filled as f32 / chord.len() as f32;
+        if filled > 0.4 {
+            let sudden = filled_before.iter().rev().take(3).any(|&before| before < 0.05);
+            return sudden.then_some(line);
+        }
+        filled_before.push(filled);
+    }
+    None
+}
+
+/// The length of the rim, weighted by the root of its contrast; 0 if too little of it shows any.
+fn rim_strength(thumbnail: &RgbImage, field: &Field, backdrop: Option<Colour>) -> f32 {
+    let radius = field.radius_in(thumbnail.dimensions());
+    let (mut in_view, mut seen, mut strength) = (0, 0, 0.0);
+    for direction in directions() {
+        let [inner, outer] =
+            [-REACH, REACH].map(|by| field.ellipse.at(direction, 1.0 + by / radius));
+        let (Some(inside), Some(outside)) = (sample(thumbnail, inner), sample(thumbnail, outer))
+        else {
+            continue;
+        };
+        if !field.within_limits(outer) {
+            continue;
+        }
+        in_view += 1;
+        let contrast = difference(inside, outside);
+        let on_dark = brightness(outside) < (0.6 * brightness(inside) - 1.0).min(64.0);
+        let on_light =
+            backdrop.is_some_and(|colour| difference(outside, colour) < FLAT && contrast > 32.0);
+        if on_dark || on_light {
+            seen += 1;
+            strength += contrast.sqrt() * radius;
+        }
+    }
+    if seen >= 4 && seen * 3 >= in_view { strength } else { 0.0 }
+}

@@ -1,0 +1,77 @@
+//! Why a picture gets no diagnosis.
+
+use serde::{Deserialize, Serialize};
+
+/// Why a picture that could be read gets no diagnosis. Each message says what to do.
+///
+/// The first four come from [`Survey::new`](crate::Survey::new), and such pictures are never
+/// trained on. The rest come from [`Survey::quality`](crate::Survey::quality).
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    thiserror::Error,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Ungradable {
+    /// The frame shows nothing.
+    #[error("blank frame: check the flash and the lens cap, and take it again")]
+    Blank,
+    /// A grey or red-free picture.
+    #[error("not a colour photograph (grey or red-free): export it or take it again in colour")]
+    Grey,
+    /// The picture has no round field, and is not filled by a retina either.
+    #[error("no round field of a fundus photograph was found: check that this is the right file")]
+    NoField,
+    /// A round picture of something else.
+    #[error(
+        "not a photograph of the retina: check that this is the right file, or move the camera \
+         in until the retina fills the view"
+    )]
+    NotFundus,
+    /// Too much of the field is in shadow.
+    #[error(
+        "too dark to grade: let the pupil widen in a dark room or raise the flash, and take it again"
+    )]
+    TooDark,
+    /// Too much of the field is washed out.
+    #[error(
+        "too bright to grade: lower the flash, centre the camera on the pupil, and take it again"
+    )]
+    TooBright,
+    /// The vessels cannot be made out. A cataract does this too.
+    #[error(
+        "too blurred or hazy to grade: clean the lens, focus and take it again; if it stays hazy, \
+         refer, since a cataract or a bleed may be the cause"
+    )]
+    Blurred,
+    /// The picture is of the periphery.
+    #[error(
+        "neither the optic disc nor the macula is in view: have the patient look at the fixation \
+         light, and take it again"
+    )]
+    NoLandmarks,
+}
+
+impl Ungradable {
+    /// A word or two, for tables of counts.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Blank => "blank",
+            Self::Grey => "grey",
+            Self::NoField => "no field",
+            Self::NotFundus => "not a fundus",
+            Self::TooDark => "too dark",
+            Self::TooBright => "too bright",
+            Self::Blurred => "blurred",
+            Self::NoLandmarks => "no disc or macula",
+        }
+    }
+}
