@@ -1,26 +1,24 @@
 //! Recognising copies of a photograph.
 
-use std::f32::consts::PI;
 use std::fmt;
 use std::str::FromStr;
 
-use fast_image_resize::FilterType;
 use image::RgbImage;
 use serde::{Deserialize, Serialize};
 
-use crate::Region;
-use crate::resample::resize;
+use crate::random::Random;
+use crate::survey::VIEW;
 
 /// A fingerprint is this many words of 16 bits.
-const WORDS: usize = 16;
-/// The most bits in which copies may differ. Under `3 * WORDS`, as the index requires.
-const NEAR: u32 = 40;
+const WORDS: usize = 32;
+/// The most bits in which copies may differ.
+const NEAR: u32 = 72;
 
-/// 256 bits that a photograph shares with its resized and re-saved copies.
+/// 512 bits that a photograph shares with its resized and re-saved copies.
 ///
-/// Each is the sign of one cosine wave in the middle of the field. The slowest waves are left out,
-/// because all eyes share them. Neither sizes nor fine waves are kept, so the picture cannot be
-/// rebuilt.
+/// At each of 256 spots in the field, two filters with three light and three dark lobes each give
+/// one sign. They are blind to what different eyes share: brightness, shading, round reflections.
+/// Neither brightness nor colour is kept, so the picture cannot be rebuilt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Fingerprint([u16; WORDS]);
@@ -31,44 +29,56 @@ impl Fingerprint {
 
     /// `view` is the field's bounding box, stretched to a square.
     pub(crate) fn of(view: &RgbImage) -> Self {
-        const SIDE: usize = 64;
-        const WAVES: usize = 20;
-        let small = resize(view, Region::WHOLE, (SIDE as u32, SIDE as u32), FilterType::Bilinear);
-        // A window that falls to nothing before the rim, which would drown all else.
-        let window: Vec<f32> = (0..SIDE * SIDE)
-            .map(|at| {
-                let [x, y] =
-                    [at % SIDE, at / SIDE].map(|index| (2 * index + 1) as f32 / SIDE as f32 - 1.0);
-                (1.0 - (x * x + y * y) / 0.85).max(0.0).powi(2)
+        const SIDE: i32 = VIEW as i32 / 2;
+        const SPACING: f32 = 5.5;
+        const REACH: i32 = 13;
+        let mut levels = vec![0.0; (SIDE * SIDE) as usize];
+        let mut digest = 0_u64;
+        for (x, y, pixel) in view.enumerate_pixels() {
+            let [red, green, blue] = pixel.0.map(u16::from);
+            let level = 3 * red + 6 * green + blue;
+            levels[(y / 2 * SIDE as u32 + x / 2) as usize] += f32::from(level);
+            digest = digest.wrapping_mul(31).wrapping_add(level.into());
+        }
+        let square =
+            |reach: i32| (-reach..=reach).flat_map(move |y| (-reach..=reach).map(move |x| (x, y)));
+        // The real and imaginary parts of (x + iy)³, under a round window.
+        let taps: Vec<(i32, [f32; 2])> = square(REACH)
+            .map(|(x, y)| {
+                let window =
+                    (1.0 - (x * x + y * y) as f32 / (REACH as f32 + 0.5).powi(2)).max(0.0).powi(4);
+                (
+                    y * SIDE + x,
+                    [x * (x * x - 3 * y * y), y * (3 * x * x - y * y)]
+                        .map(|lobes| lobes as f32 * window),
+                )
             })
             .collect();
-        let levels = small
-            .pixels()
-            .map(|pixel| (f32::from(pixel[0]) + 2.0 * f32::from(pixel[1]) + 16.0).ln());
-        let mean = levels.clone().zip(&window).map(|(level, weight)| level * weight).sum::<f32>()
-            / window.iter().sum::<f32>();
-        let levels: Vec<f32> =
-            levels.zip(&window).map(|(level, weight)| (level - mean) * weight).collect();
+        let mut spots: Vec<_> = square(9).collect();
+        spots.sort_by_key(|(x, y)| (2 * x + 1).pow(2) + (2 * y + 1).pow(2));
 
-        let cosines: [[f32; SIDE]; WAVES] = std::array::from_fn(|wave| {
-            std::array::from_fn(|at| (PI * wave as f32 * (at as f32 + 0.5) / SIDE as f32).cos())
-        });
-        let dot = |first: &[f32], second: &[f32]| {
-            first.iter().zip(second).map(|(a, b)| a * b).sum::<f32>()
-        };
-        let along_rows = cosines
-            .map(|cosine| levels.chunks(SIDE).map(|row| dot(row, &cosine)).collect::<Vec<_>>());
-        let mut waves: Vec<_> = (0..WAVES * WAVES).map(|at| (at % WAVES, at / WAVES)).collect();
-        waves.sort_by_key(|(across, down)| across * across + down * down);
+        // A flat spot gets bits that only an exact copy shares, lest all washed-out pictures match.
+        let mut coin = Random(digest);
         let mut words = [0; WORDS];
-        for (bit, &(across, down)) in waves.iter().skip(20).take(16 * WORDS).enumerate() {
-            words[bit % WORDS] |=
-                u16::from(dot(&along_rows[across], &cosines[down]) > 0.0) << (bit / WORDS);
+        for (spot, (x, y)) in spots.into_iter().take(8 * WORDS).enumerate() {
+            let [x, y] =
+                [x, y].map(|step| SIDE / 2 + ((step as f32 + 0.5) * SPACING).floor() as i32);
+            let level = |offset: i32| levels[(y * SIDE + x + offset) as usize];
+            for filter in 0..2 {
+                let response: f32 = taps
+                    .iter()
+                    .map(|(offset, weights)| weights[filter] * (level(*offset) - level(0)))
+                    .sum();
+                let sign = if response == 0.0 { coin.below(2) == 0 } else { response > 0.0 };
+                // Neighbouring spots tend to agree, so they go to different words.
+                let bit = spot + filter * 8 * WORDS;
+                words[(bit + filter * WORDS / 2) % WORDS] |= u16::from(sign) << (bit / WORDS);
+            }
         }
         Self(words)
     }
 
-    /// The number of bits that differ: about 128 for unrelated photographs.
+    /// The number of bits that differ: about 256 for unrelated photographs.
     pub fn distance(&self, other: &Self) -> u32 {
         self.0.iter().zip(other.0).map(|(ours, theirs)| (ours ^ theirs).count_ones()).sum()
     }
@@ -132,12 +142,13 @@ impl TryFrom<String> for Fingerprint {
 
 /// Finds every match in a set without comparing against the whole of it.
 ///
-/// Matching fingerprints differ in fewer than 48 bits, so in one of their 16 words they differ in
-/// at most two. Only the buckets that near to each word are searched, and no match is missed.
+/// If two fingerprints differed by three bits or more in each of their first nine words, and by two
+/// or more in each of the rest, they would differ by 73 and not match. So it is enough to search
+/// the buckets within two bits of the first nine words and within one bit of the rest.
 #[derive(Clone, Debug)]
 pub struct FingerprintIndex {
     fingerprints: Vec<Fingerprint>,
-    tables: [Table; WORDS],
+    tables: Vec<Table>,
 }
 
 /// Positions in the set, grouped by the value of one word.
@@ -169,7 +180,10 @@ impl Table {
 impl FingerprintIndex {
     /// Indexes `fingerprints`; answers are positions in it.
     pub fn new(fingerprints: Vec<Fingerprint>) -> Self {
-        Self { tables: std::array::from_fn(|word| Table::new(&fingerprints, word)), fingerprints }
+        Self {
+            tables: (0..WORDS).map(|word| Table::new(&fingerprints, word)).collect(),
+            fingerprints,
+        }
     }
 
     /// The positions of all that match `wanted`, in order.
@@ -196,7 +210,7 @@ impl FingerprintIndex {
 
     fn find_below(&self, wanted: &Fingerprint, end: usize) -> Vec<usize> {
         let mut found = Vec::new();
-        for (table, word) in self.tables.iter().zip(wanted.0) {
+        for (index, (table, word)) in self.tables.iter().zip(wanted.0).enumerate() {
             let mut search = |flips: u16| {
                 let members = table.bucket(word ^ flips).iter().map(|&member| member as usize);
                 found.extend(
@@ -205,7 +219,10 @@ impl FingerprintIndex {
             };
             search(0);
             for high in 0..16 {
-                (0..=high).for_each(|low| search(1 << high | 1 << low));
+                search(1 << high);
+                if 2 * WORDS + index <= NEAR as usize {
+                    (0..high).for_each(|low| search(1 << high | 1 << low));
+                }
             }
         }
         found.sort_unstable();

@@ -3,7 +3,7 @@
 use fast_image_resize::FilterType;
 use image::RgbImage;
 
-use crate::field::Field;
+use crate::field::{Field, Rim};
 use crate::resample::{brightness, quantile, resize};
 use crate::{Crop, Fingerprint, Photograph, Preparation, Prepared, Region, Ungradable};
 
@@ -23,8 +23,7 @@ impl<'a> Survey<'a> {
         if photograph.pixels.is_empty() {
             return Err(Ungradable::Blank);
         }
-        let rim = Field::find(&photograph.pixels);
-        let field = rim.unwrap_or(Field::WHOLE_FRAME);
+        let field = Field::find(&photograph.pixels);
         let size = (VIEW as u32, VIEW as u32);
         let view = resize(&photograph.pixels, field.region(), size, FilterType::CatmullRom);
         let inside: Vec<_> = view
@@ -39,7 +38,7 @@ impl<'a> Survey<'a> {
         }
         let mean =
             |of: fn(&[f32; 3]) -> f32| inside.iter().map(of).sum::<f32>() / inside.len() as f32;
-        if rim.is_none() && mean(|[red, _, blue]| red - blue) < 5.0 {
+        if field.rim() == Rim::Missing && mean(|[red, _, blue]| red - blue) < 5.0 {
             return Err(Ungradable::NoField);
         }
         if mean(|[red, green, blue]| (red - green).abs() + (green - blue).abs()) < 1.0 {

@@ -38,7 +38,7 @@ pub(super) fn decode(bytes: &[u8], side: usize) -> Result<Photograph, ReadError>
         let mut pixels = RgbImage::new(size.0 as u32, size.1 as u32);
         decoder.decode_scaled_into(scale, &mut pixels).map_err(explain)?;
         // A small field in a large frame needs a second, larger decoding.
-        let region = Field::find(&pixels).unwrap_or(Field::WHOLE_FRAME).region();
+        let region = Field::find(&pixels).region();
         field_side = (region.width * width as f32).min(region.height * height as f32);
         if enough(field_side) {
             reduced = Some(pixels);

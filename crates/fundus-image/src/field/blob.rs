@@ -62,15 +62,31 @@ impl Blob {
         x < self.size[0] && y < self.size[1] && self.members[y * self.size[0] + x]
     }
 
+    /// The first and past-the-last column and row, if the patch all but fills that box.
+    pub fn as_rectangle(&self) -> Option<[[usize; 2]; 2]> {
+        let spans: Vec<_> =
+            (0..self.size[1]).filter_map(|row| Some((row, self.span(0, row)?))).collect();
+        let (left, right) =
+            (spans.iter().map(|span| span.1[0]).min()?, spans.iter().map(|span| span.1[1]).max()?);
+        let (top, bottom) = (spans.first()?.0, spans.last()?.0 + 1);
+        let area: usize = spans.iter().map(|(_, [start, end])| end - start).sum();
+        (area * 100 >= 97 * (right - left) * (bottom - top))
+            .then_some([[left, right], [top, bottom]])
+    }
+
+    /// Where the patch starts and ends along one line.
+    fn span(&self, axis: usize, across: usize) -> Option<[usize; 2]> {
+        let belongs = |position: &usize| self.has(axis, *position, across);
+        Some([(0..self.size[axis]).find(belongs)?, (0..self.size[axis]).rfind(belongs)? + 1])
+    }
+
     /// Both ends of every other row and column: those within the frame, then those on its edge.
     pub fn outline(&self) -> (Vec<Point>, Vec<Point>) {
         let (mut within, mut on_edge) = (Vec::new(), Vec::new());
         for axis in 0..2 {
             let length = self.size[axis];
             for across in (0..self.size[1 - axis]).step_by(2) {
-                let belongs = |position: &usize| self.has(axis, *position, across);
-                let ends = [(0..length).find(belongs), (0..length).rfind(belongs).map(|at| at + 1)];
-                for end in ends.into_iter().flatten() {
+                for end in self.span(axis, across).into_iter().flatten() {
                     let mut point = [across as f32 + 0.5; 2];
                     point[axis] = end as f32;
                     if end == 0 || end == length { &mut on_edge } else { &mut within }.push(point);

@@ -2,19 +2,21 @@
 
 mod blob;
 mod ellipse;
-mod rough;
+mod thumbnail;
 
 use std::f32::consts::TAU;
 
 use fast_image_resize::FilterType;
 use image::RgbImage;
+use image::imageops::crop_imm;
 
 use crate::Region;
 use crate::resample::{difference, quantile, resize, sample};
 use ellipse::{Ellipse, Point};
+use thumbnail::Thumbnail;
 
 /// The longer side of the thumbnail in which the field is sought.
-const THUMBNAIL: u32 = 160;
+const THUMBNAIL: u64 = 160;
 /// The share of the radius trimmed off, since the rim's own pixels are blends with the surround.
 const TRIM: f32 = 0.015;
 
@@ -24,25 +26,75 @@ pub(crate) struct Field {
     ellipse: Ellipse,
     /// The cuts or the frame's edges: left and right, then top and bottom.
     limits: [[f32; 2]; 2],
+    rim: Rim,
+}
+
+/// Whether the camera's round edge shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rim {
+    Seen,
+    /// The picture is cropped inside the field, or is no fundus photograph.
+    Missing,
 }
 
 impl Field {
-    /// The field of a picture cropped so closely that no rim is left.
-    pub const WHOLE_FRAME: Self =
-        Self { ellipse: Ellipse { centre: [0.5; 2], radii: [1.0; 2] }, limits: [[0.0, 1.0]; 2] };
+    /// The field of `picture`; without a rim, that is the whole of it.
+    pub fn find(picture: &RgbImage) -> Self {
+        // Two mounts: a photograph on a page, in a screenshot.
+        Self::find_within_mounts(picture, 2)
+    }
 
-    /// The field of `picture`, if it has a rim.
-    pub fn find(picture: &RgbImage) -> Option<Self> {
-        let longest = picture.width().max(picture.height());
-        let scaled =
-            |side: u32| (u64::from(side) * u64::from(THUMBNAIL)).div_ceil(longest.into()) as u32;
+    fn find_within_mounts(picture: &RgbImage, mounts: usize) -> Self {
+        let longest = u64::from(picture.width().max(picture.height()));
+        let scaled = |side: u32| (u64::from(side) * THUMBNAIL).div_ceil(longest) as u32;
         let size = (scaled(picture.width()), scaled(picture.height()));
-        let rough = rough::find(&resize(picture, Region::WHOLE, size, FilterType::Box))?;
+        let thumbnail = Thumbnail::new(resize(picture, Region::WHOLE, size, FilterType::Box));
+        let rough_reach = |field: &Self| 2.5 / field.radius_in(size);
+
+        if mounts > 0
+            && let Some(mounted) = thumbnail.mounted_picture().map(Self::rectangle)
+            && let Some(field) =
+                mounted.refined(picture, rough_reach(&mounted)).inner(picture, mounts - 1)
+        {
+            return field;
+        }
         // The last reach is a share of the field, so that neither scale nor placing moves the edge.
-        let reaches = [2.5 / rough.radius_in(size), 0.025];
-        let field = reaches.into_iter().fold(rough, |field, reach| field.refined(picture, reach));
-        let region = field.region();
-        (region.width > 0.0 && region.height > 0.0).then_some(field)
+        thumbnail
+            .field()
+            .map(|rough| rough.refined(picture, rough_reach(&rough)).refined(picture, 0.025))
+            .filter(|field| field.region().width > 0.0 && field.region().height > 0.0)
+            .unwrap_or(Self::rectangle([[0.0, 1.0]; 2]))
+    }
+
+    /// All that lies within `limits`: the ellipse is twice as large, so it blanks nothing.
+    fn rectangle(limits: [[f32; 2]; 2]) -> Self {
+        let ellipse = Ellipse {
+            centre: limits.map(|[low, high]| (low + high) / 2.0),
+            radii: limits.map(|[low, high]| high - low),
+        };
+        Self { ellipse, limits, rim: Rim::Missing }
+    }
+
+    /// The field of the part of `picture` within these limits, in fractions of the whole.
+    fn inner(&self, picture: &RgbImage, mounts: usize) -> Option<Self> {
+        let size = [picture.width() as f32, picture.height() as f32];
+        let start = [0, 1].map(|axis| (self.limits[axis][0] * size[axis]).round());
+        let length = [0, 1].map(|axis| (self.limits[axis][1] * size[axis]).round() - start[axis]);
+        let part =
+            crop_imm(picture, start[0] as u32, start[1] as u32, length[0] as u32, length[1] as u32)
+                .to_image();
+        let field = (!part.is_empty()).then(|| Self::find_within_mounts(&part, mounts))?;
+        let outer = |axis: usize, at: f32| (start[axis] + at * length[axis]) / size[axis];
+        let ellipse = Ellipse {
+            centre: [0, 1].map(|axis| outer(axis, field.ellipse.centre[axis])),
+            radii: [0, 1].map(|axis| field.ellipse.radii[axis] * length[axis] / size[axis]),
+        };
+        let limits = [0, 1].map(|axis| field.limits[axis].map(|at| outer(axis, at)));
+        Some(Self { ellipse, limits, rim: field.rim })
+    }
+
+    pub fn rim(&self) -> Rim {
+        self.rim
     }
 
     /// The bounding box, less the trimmed rim.
@@ -96,7 +148,7 @@ impl Field {
                 self.refined_cut(picture, axis, high, reach),
             ]
         });
-        Self { ellipse: self.refined_rim(picture, reach).unwrap_or(self.ellipse), limits }
+        Self { ellipse: self.refined_rim(picture, reach).unwrap_or(self.ellipse), limits, ..*self }
     }
 
     fn refined_rim(&self, picture: &RgbImage, reach: f32) -> Option<Ellipse> {
@@ -129,11 +181,14 @@ impl Field {
         if position <= 0.0 || position >= 1.0 {
             return position;
         }
-        let half = self.ellipse.half_chord(axis, position - outward);
-        let mut edges: Vec<f32> = (-7..=7)
+        let (middle, half) =
+            (self.ellipse.centre[1 - axis], self.ellipse.half_chord(axis, position - outward));
+        let [low, high] = self.limits[1 - axis];
+        let (low, high) = (low.max(middle - half), high.min(middle + half));
+        let mut edges: Vec<f32> = (3..=17)
             .filter_map(|step| {
                 let [outer, inner] = [position + outward, position - outward].map(|along| {
-                    let mut point = [self.ellipse.centre[1 - axis] + half * step as f32 / 10.0; 2];
+                    let mut point = [low + (high - low) * step as f32 / 20.0; 2];
                     point[axis] = along.clamp(0.0, 1.0);
                     point
                 });

@@ -7,7 +7,7 @@ use image::RgbImage;
 
 use super::blob::Blob;
 use super::ellipse::Ellipse;
-use super::{Field, directions};
+use super::{Field, Rim, directions};
 use crate::resample::{Colour, brightness, difference, quantile, sample};
 
 /// The levels tried, above the darkest part of the frame.
@@ -16,32 +16,68 @@ const THRESHOLDS: [f32; 5] = [2.5, 6.0, 14.0, 28.0, 56.0];
 const FLAT: f32 = 12.0;
 /// How many pixels to each side of a rim its contrast is measured.
 const REACH: f32 = 2.0;
+/// The brightest surround that thresholds alone deal with.
+const DARK: f32 = 32.0;
+/// In pixels of the thumbnail.
+const SMALLEST_RADIUS: f32 = 6.0;
 
-/// The field of `thumbnail`, if it has a rim.
-pub(super) fn find(thumbnail: &RgbImage) -> Option<Field> {
-    let size = [thumbnail.width() as usize, thumbnail.height() as usize];
-    let colours: Vec<Colour> = thumbnail.pixels().map(|pixel| pixel.0.map(f32::from)).collect();
-    let mut levels: Vec<f32> = colours.iter().copied().map(brightness).collect();
-    let floor = quantile(&mut levels.clone(), 0.005).min(32.0);
-    let backdrop = light_backdrop(&colours, size);
+pub(super) struct Thumbnail {
+    pixels: RgbImage,
+    size: [usize; 2],
+    /// Each pixel's brightness above the darkest part of the frame.
+    levels: Vec<f32>,
+    /// A light surround's colour, and where it is.
+    backdrop: Option<(Colour, Vec<bool>)>,
+}
 
-    let mut best: Option<(f32, Field)> = None;
-    for backdrop in std::iter::once(None).chain(backdrop.map(Some)) {
-        if let Some(backdrop) = backdrop {
-            darken(&mut levels, &colours, size, backdrop);
-        }
-        for threshold in THRESHOLDS {
-            let mask: Vec<bool> = levels.iter().map(|&level| level > floor + threshold).collect();
-            let Some(field) = Blob::largest(&mask, size).and_then(|blob| fit(&blob, size)) else {
-                continue;
-            };
-            let strength = rim_strength(thumbnail, &field, backdrop);
-            if strength > best.map_or(0.0, |(strength, _)| strength) {
-                best = Some((strength, field));
+impl Thumbnail {
+    pub fn new(pixels: RgbImage) -> Self {
+        let size = [pixels.width() as usize, pixels.height() as usize];
+        let colours: Vec<Colour> = pixels.pixels().map(|pixel| pixel.0.map(f32::from)).collect();
+        let mut levels: Vec<f32> = colours.iter().copied().map(brightness).collect();
+        let floor = quantile(&mut levels.clone(), 0.005).min(DARK);
+        levels.iter_mut().for_each(|level| *level -= floor);
+        let backdrop =
+            light_backdrop(&colours, size).map(|colour| (colour, extent(&colours, size, colour)));
+        Self { pixels, size, levels, backdrop }
+    }
+
+    /// The limits of a rectangular picture that lies on a plain page or between bars.
+    pub fn mounted_picture(&self) -> Option<[[f32; 2]; 2]> {
+        let mask: Vec<bool> = match &self.backdrop {
+            Some((_, extent)) => extent.iter().map(|is_backdrop| !is_backdrop).collect(),
+            None => self.levels.iter().map(|&level| level > FLAT).collect(),
+        };
+        let bounds = Blob::largest(&mask, self.size)?.as_rectangle()?;
+        let large = bounds.iter().all(|[low, high]| (high - low) as f32 >= 2.0 * SMALLEST_RADIUS);
+        (large && bounds != self.size.map(|length| [0, length]))
+            .then(|| [0, 1].map(|axis| bounds[axis].map(|at| at as f32 / self.size[axis] as f32)))
+    }
+
+    /// The field, if it has a rim.
+    pub fn field(&self) -> Option<Field> {
+        let mut best: Option<(f32, Field)> = None;
+        for backdrop in std::iter::once(None).chain(self.backdrop.as_ref().map(Some)) {
+            for threshold in THRESHOLDS {
+                let mut mask: Vec<bool> =
+                    self.levels.iter().map(|&level| level > threshold).collect();
+                if let Some((_, extent)) = backdrop {
+                    mask.iter_mut().zip(extent).for_each(|(lit, is_backdrop)| *lit &= !is_backdrop);
+                }
+                let Some(field) =
+                    Blob::largest(&mask, self.size).and_then(|blob| fit(&blob, self.size))
+                else {
+                    continue;
+                };
+                let strength =
+                    rim_strength(&self.pixels, &field, backdrop.map(|(colour, _)| *colour));
+                if strength > best.map_or(0.0, |(strength, _)| strength) {
+                    best = Some((strength, field));
+                }
             }
         }
+        best.map(|(_, field)| field)
     }
-    best.map(|(_, field)| field)
 }
 
 /// The colour of a surround that is not dark: a corner's, if much of the frame's edge shares it.
@@ -52,7 +88,7 @@ fn light_backdrop(colours: &[Colour], [width, height]: [usize; 2]) -> Option<Col
     [0, width - 1, last_row, last_row + width - 1]
         .into_iter()
         .map(|corner| colours[corner])
-        .filter(|&colour| brightness(colour) > 32.0)
+        .filter(|&colour| brightness(colour) > DARK)
         .map(|colour| {
             (
                 edge.clone().filter(|&at| difference(colours[at], colour) < FLAT / 2.0).count(),
@@ -64,16 +100,16 @@ fn light_backdrop(colours: &[Colour], [width, height]: [usize; 2]) -> Option<Col
         .map(|(_, colour)| colour)
 }
 
-/// Turns the backdrop black, and its neighbours too, which are blends of it.
-fn darken(levels: &mut [f32], colours: &[Colour], [width, height]: [usize; 2], backdrop: Colour) {
-    for (at, _) in
-        colours.iter().enumerate().filter(|(_, colour)| difference(**colour, backdrop) < FLAT)
-    {
+/// The pixels of the backdrop's colour, and their neighbours, which are blends of it.
+fn extent(colours: &[Colour], [width, height]: [usize; 2], backdrop: Colour) -> Vec<bool> {
+    let mut extent = vec![false; colours.len()];
+    for at in (0..colours.len()).filter(|&at| difference(colours[at], backdrop) < FLAT) {
         let (x, y) = (at % width, at / width);
         for row in y.saturating_sub(1)..(y + 2).min(height) {
-            levels[row * width..][x.saturating_sub(1)..(x + 2).min(width)].fill(0.0);
+            extent[row * width..][x.saturating_sub(1)..(x + 2).min(width)].fill(true);
         }
     }
+    extent
 }
 
 /// The ellipse around `blob`, with the straight cuts that it shows.
@@ -81,7 +117,7 @@ fn fit(blob: &Blob, size: [usize; 2]) -> Option<Field> {
     let (rim, enclosed) = blob.outline();
     let ellipse = Ellipse::consensus(&rim, &enclosed, 1.0)?;
     let longest = size[0].max(size[1]) as f32;
-    if !ellipse.radii.iter().all(|radius| (6.0..1.2 * longest).contains(radius)) {
+    if !ellipse.radii.iter().all(|radius| (SMALLEST_RADIUS..1.2 * longest).contains(radius)) {
         return None;
     }
     let limits = [0, 1].map(|axis| {
@@ -92,7 +128,7 @@ fn fit(blob: &Blob, size: [usize; 2]) -> Option<Field> {
     });
     let fractions = |point: [f32; 2]| [0, 1].map(|axis| point[axis] / size[axis] as f32);
     let ellipse = Ellipse { centre: fractions(ellipse.centre), radii: fractions(ellipse.radii) };
-    Some(Field { ellipse, limits })
+    Some(Field { ellipse, limits, rim: Rim::Seen })
 }
 
 /// The first of `lines` in the field, if the field starts there all at once. A shadow fades in
