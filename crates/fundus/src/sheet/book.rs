@@ -94,6 +94,16 @@ impl Book {
         }))
     }
 
+    /// A text that has no header, under the names in `columns`.
+    pub fn headless(&self, columns: &[String], separator: u8) -> Result<Option<Sheet>, Error> {
+        let Content::Text(text) = &self.content else { return Ok(None) };
+        let mut lines = self.whole(text, separator)?;
+        // Such files are aligned by eye, with as many separators as it takes.
+        lines.iter_mut().for_each(|line| line.cells.retain(|cell| !cell.is_empty()));
+        let header = Line { number: 0, cells: columns.to_vec() };
+        Ok(Some(Sheet { path: self.path.clone(), header, lines }))
+    }
+
     /// Why [`Book::find`] found nothing, in terms of the row that comes nearest to a header.
     pub fn missing_header(&self, required: &[&str]) -> Error {
         let candidates: Vec<Line> = match &self.content {

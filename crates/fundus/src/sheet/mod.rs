@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use book::Book;
 pub use row::Row;
+pub(crate) use row::has_no_value;
 pub use writer::{Writer, to_csv};
 
 use crate::FileError;

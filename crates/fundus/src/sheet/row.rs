@@ -5,8 +5,11 @@ use std::str::FromStr;
 
 use super::{Column, Error, Line, Sheet, place};
 
-/// What people, R, pandas and Excel write in a cell that has no value.
-const NO_VALUE: [&str; 8] = ["", "-", "?", "na", "n/a", "#n/a", "nan", "null"];
+/// Whether this is what people, R, pandas or Excel write in a cell that has no value.
+pub(crate) fn has_no_value(text: &str) -> bool {
+    let marks = ["", "-", "?", "na", "n/a", "#n/a", "nan", "null"];
+    marks.iter().any(|mark| text.eq_ignore_ascii_case(mark))
+}
 
 /// A row of a [`Sheet`]. Where a column is optional, `None` reads as an empty cell.
 #[derive(Clone, Copy, Debug)]
@@ -32,8 +35,7 @@ impl<'a> Row<'a> {
 
     /// The cell, unless it is empty or says that it is, as `NA` does.
     pub fn given(&self, column: impl Into<Option<Column>>) -> Option<&'a str> {
-        let text = self.text(column);
-        (!NO_VALUE.iter().any(|none| text.eq_ignore_ascii_case(none))).then_some(text)
+        Some(self.text(column)).filter(|text| !has_no_value(text))
     }
 
     /// The cell as any type that can be parsed.
