@@ -1,0 +1,61 @@
+//! The boundary between the plan and the hardware. A back end supplies memory and one kernel for
+//! each [`Instruction`](crate::plan::Instruction), and nothing else.
+
+use std::ops::Range;
+
+use crate::optimiser::Coefficients;
+use crate::plan::{Plan, View};
+use crate::{Error, Picture};
+
+/// What the planner must know of a back end.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Capabilities {
+    /// The size of an activation: 2 for bf16, 4 for f32.
+    pub activation_bytes: usize,
+    /// Whether a convolution can give batch norm's sums as it writes its output.
+    pub convolution_sums: bool,
+}
+
+/// What changes from one run of a plan to the next.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Inputs<'a> {
+    /// One for each picture of the batch, checked by [`Picture::check`].
+    pub pictures: &'a [Picture<'a>],
+    pub targets: &'a [f32],
+    pub coefficients: Coefficients,
+}
+
+/// Whether an instance has the device to itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sharing {
+    Alone,
+    /// Others run beside it, so spreading its work would only get in their way.
+    OneOfMany,
+}
+
+pub(crate) trait Backend: Send + Sync {
+    /// The hardware and its arithmetic, in a few words.
+    fn name(&self) -> String;
+
+    fn capabilities(&self) -> Capabilities;
+
+    /// Chooses the kernels, and takes in the plan's constants.
+    fn compile(&self, plan: &Plan) -> Result<Box<dyn Program>, Error>;
+}
+
+/// A compiled plan.
+pub(crate) trait Program: Send + Sync {
+    /// Zeroed memory in which to run it.
+    fn instantiate(&self, sharing: Sharing) -> Result<Box<dyn Instance>, Error>;
+}
+
+/// A program with its memory. Views are those of the program's plan.
+pub(crate) trait Instance: Send {
+    fn run(&mut self, instructions: Range<usize>, inputs: &Inputs) -> Result<(), Error>;
+
+    /// Fills a view of f32 values.
+    fn write(&mut self, view: View, values: &[f32]) -> Result<(), Error>;
+
+    /// Replaces `values` with the view's, pixel by pixel.
+    fn read(&self, view: View, values: &mut Vec<f32>) -> Result<(), Error>;
+}

@@ -1,0 +1,35 @@
+//! What training minimises.
+
+use crate::Error;
+
+/// A loss over a batch's logits.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Loss {
+    /// Cross-entropy, as the weighted mean over the batch. A target is a distribution over classes.
+    Softmax {
+        /// The weight of each class.
+        class_weights: Vec<f32>,
+        /// Added to the logits. With the log priors here, the plain logits suit balanced classes.
+        shift: Vec<f32>,
+    },
+    /// Binary cross-entropy, as the mean over the assessed findings. A target is in 0 to 1, or NaN
+    /// for a finding that was not assessed.
+    Sigmoid {
+        /// For each class, the weight of a positive against a negative.
+        positive_weights: Vec<f32>,
+    },
+}
+
+impl Loss {
+    pub(crate) fn check(&self, outputs: usize) -> Result<(), Error> {
+        match self {
+            Self::Softmax { class_weights, shift } => {
+                Error::check_count("the class weights", outputs, class_weights.len())?;
+                Error::check_count("the shifts", outputs, shift.len())
+            }
+            Self::Sigmoid { positive_weights } => {
+                Error::check_count("the class weights", outputs, positive_weights.len())
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! A graph lowered to instructions over one block of memory. All that is the same on every back
+//! end happens here: gradients, fusion, folding and the reuse of buffers.
+
+mod backward;
+mod forward;
+mod instruction;
+mod layout;
+mod memory;
+
+pub(crate) use backward::{TrainingPlan, plan_training};
+pub(crate) use forward::{Variable, plan_inference};
+pub(crate) use instruction::*;
+pub(crate) use layout::{from_engine_order, to_engine_order};
+
+/// What a buffer holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Element {
+    /// bf16 or f32, as the back end has it.
+    Activation,
+    F32,
+}
+
+/// Some channels of a buffer. A concatenation is its parts written side by side into one buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct View {
+    pub buffer: usize,
+    pub element: Element,
+    pub batch: usize,
+    pub height: usize,
+    pub width: usize,
+    pub first_channel: usize,
+    pub channels: usize,
+    /// The buffer's channels: the distance from one pixel to the next.
+    pub pitch: usize,
+}
+
+impl View {
+    pub fn pixels(&self) -> usize {
+        self.batch * self.height * self.width
+    }
+
+    pub fn len(&self) -> usize {
+        self.pixels() * self.channels
+    }
+}
+
+/// Instructions, in an order in which they can run, and the place of each buffer.
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub instructions: Vec<Instruction>,
+    /// Each buffer's bytes in the block. Buffers that are never in use together share bytes.
+    pub buffers: Vec<std::ops::Range<usize>>,
+    /// The size of the block.
+    pub bytes: usize,
+}

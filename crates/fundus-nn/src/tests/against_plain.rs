@@ -1,0 +1,210 @@
+//! Runs plans an instruction at a time, and checks all that each one writes.
+
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::cases::{self, Body, Layer, Task};
+use super::{against_pytorch, devices, is_bf16, plain};
+use crate::backend::{Capabilities, Inputs, Instance, Sharing};
+use crate::plan::{Plan, Variable, plan_inference, plan_training};
+use crate::{ColourMap, Device, Graph, Optimiser, Picture, Training, Warp, Weights, trainer};
+
+fn instance(
+    device: &Device,
+    plan: &Plan,
+    variables: &[Variable],
+    weights: &Weights,
+) -> Box<dyn Instance> {
+    let mut instance = device.0.compile(plan).unwrap().instantiate(Sharing::Alone).unwrap();
+    if !variables.is_empty() {
+        trainer::load(&mut *instance, variables, weights).unwrap();
+    }
+    instance
+}
+
+fn check_plan(device: &Device, plan: &Plan, instance: &mut dyn Instance, inputs: &Inputs) {
+    let tolerance = if is_bf16(device) { 1.5e-2 } else { 1e-4 };
+    let read = |instance: &dyn Instance, view| {
+        let mut values = Vec::new();
+        instance.read(view, &mut values).unwrap();
+        plain::widen(&values)
+    };
+    for (index, instruction) in plan.instructions.iter().enumerate() {
+        let expected = plain::expected(instruction, inputs, &|view| read(instance, view));
+        instance.run(index..index + 1, inputs).unwrap();
+        for (view, expected) in expected {
+            // Some gradients cancel to nothing but rounding.
+            let limit = tolerance
+                * expected.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()))
+                + 1e-6;
+            for (at, (found, expected)) in
+                read(instance, view).into_iter().zip(expected).enumerate()
+            {
+                assert!(
+                    (found - expected).abs() <= limit,
+                    "{device}: {found} for {expected} at {at} of {view:?}, in instruction {index}"
+                );
+            }
+        }
+    }
+}
+
+fn check_graph(
+    graph: &Graph,
+    training: &Training,
+    task: Task,
+    pictures: &[Picture],
+    convolution_sums: bool,
+) {
+    let (weights, targets) = (cases::weights(graph), task.targets(0, training.batch));
+    let inputs = Inputs {
+        pictures,
+        targets: &targets,
+        coefficients: Optimiser::AdamW.coefficients(3, 0.01, 0.1, 0.9),
+    };
+    for device in devices() {
+        let capabilities = Capabilities { convolution_sums, ..device.0.capabilities() };
+        let step = plan_training(graph, &weights, training, capabilities).unwrap();
+        check_plan(
+            &device,
+            &step.plan,
+            &mut *instance(&device, &step.plan, &step.variables, &weights),
+            &inputs,
+        );
+        let (plan, _) = plan_inference(graph, &weights, capabilities).unwrap();
+        check_plan(
+            &device,
+            &plan,
+            &mut *instance(&device, &plan, &[], &weights),
+            &Inputs { pictures: &pictures[..1], ..inputs },
+        );
+    }
+}
+
+fn layer(
+    input: usize,
+    size: [usize; 2],
+    stride: usize,
+    padding: [usize; 2],
+    channels: usize,
+) -> Layer {
+    Layer::Convolution { input, size, stride, padding, channels, shortcut: None, relu: true }
+}
+
+fn check_layers(layers: Vec<Layer>, size: usize, batch: usize) {
+    let pixels = cases::pixels(0, batch, size);
+    let training = Task::Softmax.training(size, batch);
+    check_graph(
+        &Body::Layers(layers).graph(size),
+        &training,
+        Task::Softmax,
+        &cases::pictures(&pixels, size),
+        true,
+    );
+}
+
+#[test]
+fn convolutions_of_any_geometry() {
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    for _ in 0..40 {
+        let [inputs, outputs] = [(); 2].map(|()| *[16, 32, 48, 80].choose(&mut random).unwrap());
+        let size =
+            *[[1, 1], [3, 3], [3, 3], [5, 5], [1, 7], [7, 1], [2, 3]].choose(&mut random).unwrap();
+        let padding = size.map(|length| random.random_range(0..=length / 2));
+        let tested = layer(1, size, random.random_range(1..=3), padding, outputs);
+        check_layers(
+            vec![layer(0, [3, 3], 1, [1, 1], inputs), tested],
+            random.random_range(7..=13),
+            random.random_range(2..=3),
+        );
+    }
+}
+
+/// Large enough for Winograd's form, several slices, several blocks and several groups of panels.
+#[test]
+fn convolutions_that_are_cut_into_many_tasks() {
+    for (size, batch, inputs, filter, padding, outputs) in [
+        (47, 3, 32, [3, 3], [1, 1], 48),
+        (16, 5, 160, [3, 3], [0, 0], 208),
+        (6, 3, 320, [1, 3], [0, 1], 272),
+        (33, 3, 16, [5, 5], [2, 2], 32),
+    ] {
+        check_layers(
+            vec![layer(0, [3, 3], 1, [1, 1], inputs), layer(1, filter, 1, padding, outputs)],
+            size,
+            batch,
+        );
+    }
+}
+
+#[test]
+fn every_other_kernel_fused_and_not() {
+    let colour = ColourMap {
+        gamma: 1.3,
+        matrix: [[1.1, 0.2, 0.0], [-0.1, 0.9, 0.1], [0.0, 0.3, 0.8]],
+        offset: [0.05, -0.05, 0.1],
+    };
+    let warps =
+        [[[0.91, -0.43, 0.13], [0.37, 1.07, -0.21]], [[-1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]].map(Warp);
+    for (index, case) in against_pytorch::small_networks().enumerate() {
+        let side = [case.size + 9, 2 * case.size][index % 2];
+        let pixels = cases::pixels(0, case.batch, side);
+        let mut pictures = cases::pictures(&pixels, side);
+        pictures
+            .iter_mut()
+            .zip(warps)
+            .for_each(|(picture, warp)| *picture = Picture { warp, colour, ..*picture });
+        let training =
+            Training { averaging: Some(0.9), ..case.task.training(case.size, case.batch) };
+        check_graph(
+            &case.network.graph(case.size),
+            &training,
+            case.task,
+            &pictures,
+            index % 2 == 0,
+        );
+    }
+}
+
+#[test]
+fn any_order_that_keeps_the_dependencies_gives_the_same_weights() {
+    let device = &devices()[0];
+    for case in against_pytorch::small_networks() {
+        let graph = case.network.graph(case.size);
+        let (weights, pixels) = (cases::weights(&graph), cases::pixels(0, case.batch, case.size));
+        let step = plan_training(
+            &graph,
+            &weights,
+            &case.task.training(case.size, case.batch),
+            device.0.capabilities(),
+        )
+        .unwrap();
+        let (pictures, targets) =
+            (cases::pictures(&pixels, case.size), case.task.targets(0, case.batch));
+        let inputs = Inputs {
+            pictures: &pictures,
+            targets: &targets,
+            coefficients: Optimiser::Adam.coefficients(1, 0.01, 0.0, 0.0),
+        };
+        let (dependencies, mut latest_first) = (step.plan.dependencies(), Vec::new());
+        while let Some(next) = (0..dependencies.len()).rfind(|index| {
+            !latest_first.contains(index)
+                && dependencies[*index].iter().all(|earlier| latest_first.contains(earlier))
+        }) {
+            latest_first.push(next);
+        }
+        assert!(!latest_first.is_sorted());
+        let [planned, shuffled] = [(0..dependencies.len()).collect(), latest_first].map(|order| {
+            let mut instance = instance(device, &step.plan, &step.variables, &weights);
+            order.into_iter().for_each(|index| instance.run(index..index + 1, &inputs).unwrap());
+            let mut values = vec![Vec::new(); step.variables.len()];
+            step.variables
+                .iter()
+                .zip(&mut values)
+                .for_each(|(variable, values)| instance.read(variable.values, values).unwrap());
+            values
+        });
+        assert!(planned == shuffled);
+    }
+}

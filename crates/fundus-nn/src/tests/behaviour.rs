@@ -1,0 +1,151 @@
+//! What the public types promise.
+
+use super::cases::{self, CLASSES, Task};
+use super::{devices, relative_error};
+use crate::plan::plan_training;
+use crate::*;
+
+const SIZE: usize = 48;
+const BATCH: usize = 4;
+const NETWORK: Network = Network {
+    architecture: Architecture::ResNet18,
+    outputs: CLASSES,
+    normalisation: Normalisation::IMAGENET,
+};
+
+fn training() -> Training {
+    Training { averaging: Some(0.9), ..Task::Sigmoid.training(SIZE, BATCH) }
+}
+
+fn train(trainer: &mut Trainer, steps: std::ops::Range<usize>) {
+    for step in steps {
+        let pixels = cases::pixels(step, BATCH, SIZE);
+        trainer
+            .step(&cases::pictures(&pixels, SIZE), &Task::Sigmoid.targets(step, BATCH), 1e-3)
+            .unwrap();
+    }
+}
+
+#[test]
+fn neither_resuming_nor_the_thread_count_changes_a_bit() {
+    let (device, start) = (&devices()[0], NETWORK.random_weights(1));
+    let pool = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    let mut straight = Trainer::new(device, &NETWORK, &start, &training()).unwrap();
+    pool(1).install(|| train(&mut straight, 0..2));
+    let stored = Weights::from_safetensors(&straight.state().to_safetensors(Storage::F32)).unwrap();
+    pool(1).install(|| train(&mut straight, 2..4));
+    let mut resumed = Trainer::resume(device, &NETWORK, &stored, &training()).unwrap();
+    pool(3).install(|| train(&mut resumed, 2..4));
+    assert!(straight.state() == resumed.state());
+    assert!(straight.weights() != start);
+}
+
+#[test]
+fn frozen_stages_keep_their_weights_and_can_thaw() {
+    let (device, start) = (&devices()[0], cases::weights(&NETWORK.graph(SIZE).unwrap()));
+    let changed = |weights: &Weights, name: &str| weights.get(name) != start.get(name);
+    for (frozen_stages, last_frozen, first_trained) in [
+        (2, "layer1.1.bn2.running_mean", "layer2.0.conv1.weight"),
+        (5, "layer4.1.conv2.weight", "fc.bias"),
+    ] {
+        let mut trainer =
+            Trainer::new(device, &NETWORK, &start, &Training { frozen_stages, ..training() })
+                .unwrap();
+        train(&mut trainer, 0..1);
+        let weights = trainer.weights();
+        assert!(!changed(&weights, last_frozen) && changed(&weights, first_trained));
+        let mut thawed = Trainer::resume(
+            device,
+            &NETWORK,
+            &trainer.state(),
+            &Training { size: 40, ..training() },
+        )
+        .unwrap();
+        train(&mut thawed, 1..2);
+        assert!(changed(&thawed.weights(), last_frozen));
+    }
+}
+
+#[test]
+fn a_diverged_network_is_an_error() {
+    let (device, pixels) = (&devices()[0], cases::pixels(0, BATCH, SIZE));
+    let mut weights = cases::weights(&NETWORK.graph(SIZE).unwrap());
+    weights.get_mut("conv1.weight").unwrap().values[0] = f32::NAN;
+    let pictures = cases::pictures(&pixels, SIZE);
+    let mut trainer = Trainer::new(device, &NETWORK, &weights, &training()).unwrap();
+    assert!(matches!(
+        trainer.step(&pictures, &Task::Sigmoid.targets(0, BATCH), 1e-3),
+        Err(Error::NotFinite)
+    ));
+    assert!(matches!(
+        Predictor::new(device, &NETWORK, &weights, SIZE).unwrap().predict(&pictures),
+        Err(Error::NotFinite)
+    ));
+}
+
+#[test]
+fn an_answer_does_not_depend_on_the_batch_and_survives_int8_storage() {
+    let (device, pixels) = (&devices()[0], cases::pixels(0, BATCH, SIZE));
+    let (weights, pictures) =
+        (cases::weights(&NETWORK.graph(SIZE).unwrap()), cases::pictures(&pixels, SIZE));
+    let predictor = Predictor::new(device, &NETWORK, &weights, SIZE).unwrap();
+    let together = predictor.predict(&pictures).unwrap();
+    assert_eq!(predictor.predict(&pictures[2..3]).unwrap()[0], together[2]);
+
+    let bytes = weights.to_safetensors(Storage::Int8);
+    assert!(bytes.len() < 11_400_000);
+    let rounded =
+        Predictor::new(device, &NETWORK, &Weights::from_safetensors(&bytes).unwrap(), SIZE)
+            .unwrap();
+    assert!(
+        relative_error(&rounded.predict(&pictures).unwrap()[0].logits, &together[0].logits) < 0.05
+    );
+}
+
+#[test]
+fn what_does_not_fit_is_refused() {
+    let device = &devices()[0];
+    let weights = NETWORK.random_weights(0);
+    let other = |architecture| Network { architecture, ..NETWORK };
+    let predictor = Predictor::new(device, &NETWORK, &weights, SIZE).unwrap();
+    let failures = [
+        (
+            other(Architecture::ResNet34).with_new_head(&weights, 0).err(),
+            "no tensor `layer1.2.conv1.weight`",
+        ),
+        (
+            NETWORK.with_new_head(&other(Architecture::ResNet34).random_weights(0), 0).err(),
+            "a deeper network",
+        ),
+        (
+            other(Architecture::ResNet50).with_new_head(&weights, 0).err(),
+            "no tensor `layer1.0.downsample.0.weight`",
+        ),
+        (other(Architecture::InceptionV3).graph(64).err(), "expected 75 to 2048 pixels, found 64"),
+        (predictor.predict(&[Picture::plain(&[0; 11], 2)]).err(), "expected 12, found 11"),
+        (
+            Trainer::new(device, &NETWORK, &weights, &Training { batch: 0, ..training() }).err(),
+            "the batch",
+        ),
+        (Weights::from_safetensors(b"not weights").err(), "not a readable safetensors file"),
+        ("vgg".parse::<Architecture>().err(), "resnet18, resnet34"),
+        ("gpu".parse::<DeviceChoice>().err(), "auto, cpu, cuda or cuda:N"),
+    ];
+    for (error, expected) in failures {
+        let message = error.expect(expected).to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn inception_at_the_papers_batch_plans_under_four_gigabytes_in_bf16() {
+    let network = Network { architecture: Architecture::InceptionV3, ..NETWORK };
+    let capabilities = backend::Capabilities { activation_bytes: 2, convolution_sums: true };
+    let step = plan_training(
+        &network.graph(299).unwrap(),
+        &Weights::default(),
+        &Task::Softmax.training(299, 68),
+        capabilities,
+    );
+    assert!(step.unwrap().plan.bytes < 4_000_000_000);
+}
