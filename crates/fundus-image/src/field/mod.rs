@@ -20,6 +20,14 @@ const THUMBNAIL: u64 = 160;
 /// The share of the radius trimmed off, since the rim's own pixels are blends with the surround.
 const TRIM: f32 = 0.015;
 
+/// At how many places the rim is looked at.
+const DIRECTIONS: usize = 128;
+/// Left, right, top and bottom, as indices into a field's limits.
+const SIDES: [(usize, usize); 4] = [(0, 0), (0, 1), (1, 0), (1, 1)];
+
+/// A short line across a field's edge, from outside to inside.
+type Crossing = [Point; 2];
+
 /// An ellipse, perhaps cut by straight lines, in fractions of the frame.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Field {
@@ -137,28 +145,60 @@ impl Field {
         (0..2).all(|axis| (self.limits[axis][0]..=self.limits[axis][1]).contains(&point[axis]))
     }
 
-    /// Moves the rim and the cuts onto the edges that lie within `reach` of them, a share of the
-    /// radius.
-    fn refined(&self, picture: &RgbImage, reach: f32) -> Self {
-        let limits = [0, 1].map(|axis| {
-            let [low, high] = self.limits[axis];
-            let reach = reach * self.ellipse.radii[axis];
-            [
-                self.refined_cut(picture, axis, low, -reach),
-                self.refined_cut(picture, axis, high, reach),
-            ]
-        });
-        Self { ellipse: self.refined_rim(picture, reach).unwrap_or(self.ellipse), limits, ..*self }
-    }
-
-    fn refined_rim(&self, picture: &RgbImage, reach: f32) -> Option<Ellipse> {
-        let mut points: Vec<Point> = directions()
-            .map(|direction| {
+    /// Crossings of the uncut rim that go `reach` to each side of it, a share of the radius.
+    fn rim_crossings(&self, reach: f32) -> impl Iterator<Item = Crossing> {
+        directions()
+            .map(move |direction| {
                 [1.0 + reach, 1.0 - reach].map(|radius| self.ellipse.at(direction, radius))
             })
             .filter(|&[outer, _]| self.within_limits(outer))
-            .filter_map(|[outer, inner]| edge_between(picture, outer, inner))
-            .collect();
+    }
+
+    /// The same for the cut on one side, as closely spaced; none if that side is the frame's edge.
+    fn cut_crossings(&self, (axis, end): (usize, usize), reach: f32) -> Vec<Crossing> {
+        let position = self.limits[axis][end];
+        if position == end as f32 {
+            return Vec::new();
+        }
+        let outward = [-reach, reach][end] * self.ellipse.radii[axis];
+        let (middle, half) =
+            (self.ellipse.centre[1 - axis], self.ellipse.half_chord(axis, position));
+        let [low, high] = self.limits[1 - axis];
+        let (low, high) = (low.max(middle - half), high.min(middle + half));
+        let count =
+            ((high - low) / self.ellipse.radii[1 - axis] * DIRECTIONS as f32 / TAU) as usize;
+        (1..count)
+            .map(|step| {
+                [position + outward, position - outward].map(|along| {
+                    let mut point = [low + (high - low) * step as f32 / count as f32; 2];
+                    point[axis] = along.clamp(0.0, 1.0);
+                    point
+                })
+            })
+            .collect()
+    }
+
+    /// Moves the rim and the cuts onto the edges that lie within `reach` of them.
+    fn refined(&self, picture: &RgbImage, reach: f32) -> Self {
+        let mut field =
+            Self { ellipse: self.refined_rim(picture, reach).unwrap_or(self.ellipse), ..*self };
+        for (axis, end) in SIDES {
+            let crossings = field.cut_crossings((axis, end), reach);
+            let edges: Vec<Point> =
+                crossings.into_iter().filter_map(|crossing| edge(picture, crossing)).collect();
+            let middle = |of: &dyn Fn(Point) -> f32| {
+                quantile(&mut edges.iter().copied().map(of).collect::<Vec<_>>(), 0.5)
+            };
+            // In a thumbnail, the top of the rim is as flat as a cut.
+            let is_cut = !edges.is_empty() && middle(&|edge| field.ellipse.radius_of(edge)) < 0.995;
+            field.limits[axis][end] = if is_cut { middle(&|edge| edge[axis]) } else { end as f32 };
+        }
+        field
+    }
+
+    fn refined_rim(&self, picture: &RgbImage, reach: f32) -> Option<Ellipse> {
+        let mut points: Vec<Point> =
+            self.rim_crossings(reach).filter_map(|crossing| edge(picture, crossing)).collect();
         let mut ellipse = self.ellipse;
         for _ in 0..3 {
             // Notches and shadows give stray points.
@@ -175,40 +215,17 @@ impl Field {
         }
         Some(ellipse)
     }
-
-    /// `outward` is the signed distance searched to each side of the cut at `position`.
-    fn refined_cut(&self, picture: &RgbImage, axis: usize, position: f32, outward: f32) -> f32 {
-        if position <= 0.0 || position >= 1.0 {
-            return position;
-        }
-        let (middle, half) =
-            (self.ellipse.centre[1 - axis], self.ellipse.half_chord(axis, position - outward));
-        let [low, high] = self.limits[1 - axis];
-        let (low, high) = (low.max(middle - half), high.min(middle + half));
-        let mut edges: Vec<f32> = (3..=17)
-            .filter_map(|step| {
-                let [outer, inner] = [position + outward, position - outward].map(|along| {
-                    let mut point = [low + (high - low) * step as f32 / 20.0; 2];
-                    point[axis] = along.clamp(0.0, 1.0);
-                    point
-                });
-                Some(edge_between(picture, outer, inner)?[axis])
-            })
-            .collect();
-        if edges.is_empty() { position } else { quantile(&mut edges, 0.5) }
-    }
 }
 
 /// Unit vectors all around the circle.
 fn directions() -> impl Iterator<Item = Point> {
-    const COUNT: usize = 128;
-    (0..COUNT)
-        .map(|index| (index as f32 + 0.5) * TAU / COUNT as f32)
+    (0..DIRECTIONS)
+        .map(|index| (index as f32 + 0.5) * TAU / DIRECTIONS as f32)
         .map(|angle| [angle.cos(), angle.sin()])
 }
 
 /// Where the colour has gone half of the way from that at `outer` to that at `inner`.
-fn edge_between(picture: &RgbImage, outer: Point, inner: Point) -> Option<Point> {
+fn edge(picture: &RgbImage, [outer, inner]: Crossing) -> Option<Point> {
     const STEPS: usize = 24;
     let at = |step: f32| {
         [0, 1].map(|axis| outer[axis] + (inner[axis] - outer[axis]) * step / STEPS as f32)

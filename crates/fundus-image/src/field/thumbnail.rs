@@ -7,7 +7,7 @@ use image::RgbImage;
 
 use super::blob::Blob;
 use super::ellipse::Ellipse;
-use super::{Field, Rim, directions};
+use super::{Crossing, Field, Rim, SIDES};
 use crate::resample::{Colour, brightness, difference, quantile, sample};
 
 /// The levels tried, above the darkest part of the frame.
@@ -56,7 +56,7 @@ impl Thumbnail {
 
     /// The field, if it has a rim.
     pub fn field(&self) -> Option<Field> {
-        let mut best: Option<(f32, Field)> = None;
+        let mut candidates = Vec::new();
         for backdrop in std::iter::once(None).chain(self.backdrop.as_ref().map(Some)) {
             for threshold in THRESHOLDS {
                 let mut mask: Vec<bool> =
@@ -64,19 +64,15 @@ impl Thumbnail {
                 if let Some((_, extent)) = backdrop {
                     mask.iter_mut().zip(extent).for_each(|(lit, is_backdrop)| *lit &= !is_backdrop);
                 }
-                let Some(field) =
-                    Blob::largest(&mask, self.size).and_then(|blob| fit(&blob, self.size))
-                else {
-                    continue;
-                };
-                let strength =
-                    rim_strength(&self.pixels, &field, backdrop.map(|(colour, _)| *colour));
-                if strength > best.map_or(0.0, |(strength, _)| strength) {
-                    best = Some((strength, field));
-                }
+                let field = Blob::largest(&mask, self.size).and_then(|blob| fit(&blob, self.size));
+                let backdrop = backdrop.map(|(colour, _)| *colour);
+                candidates.extend(field.and_then(|field| weigh(&self.pixels, field, backdrop)));
             }
         }
-        best.map(|(_, field)| field)
+        candidates
+            .into_iter()
+            .max_by(|first, second| first.0.total_cmp(&second.0))
+            .map(|(_, field)| field)
     }
 }
 
@@ -149,9 +145,10 @@ fn cut(
             continue;
         }
         let filled = chord.clone().filter(|&across| blob.has(axis, line, across)).count();
-        let filled = filled as f32 / chord.len() as f32;
-        if filled > 0.4 {
-            let sudden = filled_before.iter().rev().take(3).any(|&before| before < 0.05);
+        // A camera's notch may stand out beyond the cut, and must not pass for the field.
+        if filled as f32 > (0.4 * chord.len() as f32).max(0.3 * ellipse.radii[1 - axis]) {
+            let sudden =
+                filled_before.iter().rev().nth(1).is_none_or(|&before| before * 3 < filled);
             return sudden.then_some(line);
         }
         filled_before.push(filled);
@@ -159,29 +156,34 @@ fn cut(
     None
 }
 
-/// The length of the rim, weighted by the root of its contrast; 0 if too little of it shows any.
-fn rim_strength(thumbnail: &RgbImage, field: &Field, backdrop: Option<Colour>) -> f32 {
-    let radius = field.radius_in(thumbnail.dimensions());
-    let (mut in_view, mut seen, mut strength) = (0, 0, 0.0);
-    for direction in directions() {
-        let [inner, outer] =
-            [-REACH, REACH].map(|by| field.ellipse.at(direction, 1.0 + by / radius));
-        let (Some(inside), Some(outside)) = (sample(thumbnail, inner), sample(thumbnail, outer))
-        else {
-            continue;
-        };
-        if !field.within_limits(outer) {
-            continue;
-        }
-        in_view += 1;
+/// The length of the rim and the cuts, weighted by the root of their contrast, and the field less
+/// the cuts that show none. `None` if too little of the rim shows.
+fn weigh(thumbnail: &RgbImage, mut field: Field, backdrop: Option<Colour>) -> Option<(f32, Field)> {
+    let strength = |[outer, inner]: Crossing| {
+        let (outside, inside) = (sample(thumbnail, outer)?, sample(thumbnail, inner)?);
         let contrast = difference(inside, outside);
-        let on_dark = brightness(outside) < (0.6 * brightness(inside) - 1.0).min(64.0);
+        let on_dark = brightness(outside) < (0.6 * brightness(inside) - 1.0).min(2.0 * DARK);
         let on_light =
-            backdrop.is_some_and(|colour| difference(outside, colour) < FLAT && contrast > 32.0);
-        if on_dark || on_light {
-            seen += 1;
-            strength += contrast.sqrt() * radius;
+            backdrop.is_some_and(|colour| difference(outside, colour) < FLAT && contrast > DARK);
+        Some(if on_dark || on_light { contrast.sqrt() } else { 0.0 })
+    };
+    let shown = |strengths: &[f32]| {
+        let seen = strengths.iter().filter(|&&strength| strength > 0.0).count();
+        (seen >= 4 && seen * 3 >= strengths.len()).then(|| strengths.iter().sum::<f32>())
+    };
+    let radius = field.radius_in(thumbnail.dimensions());
+    let mut total = 0.0;
+    for (axis, end) in SIDES {
+        let cut: Vec<f32> = field
+            .cut_crossings((axis, end), REACH / radius)
+            .into_iter()
+            .filter_map(strength)
+            .collect();
+        match shown(&cut) {
+            Some(strength) => total += strength,
+            None => field.limits[axis][end] = end as f32,
         }
     }
-    if seen >= 4 && seen * 3 >= in_view { strength } else { 0.0 }
+    let rim: Vec<f32> = field.rim_crossings(REACH / radius).filter_map(strength).collect();
+    Some((radius * (total + shown(&rim)?), field))
 }
