@@ -112,11 +112,11 @@ impl Weights {
     /// # Panics
     /// If a tensor's values do not fill its shape.
     pub fn to_safetensors(&self, storage: Storage) -> Vec<u8> {
-        let mut entries: Vec<(String, Dtype, &[usize], Cow<[u8]>)> = Vec::new();
+        let mut entries = Vec::new();
         for (name, Tensor { shape, values }) in &self.0 {
             if storage == Storage::Int8 && shape.len() == 4 {
                 let (levels, scales) = quantise(values, shape[0]);
-                entries.push((name.clone(), Dtype::I8, shape, levels.into()));
+                entries.push((name.clone(), Dtype::I8, &shape[..], Cow::from(levels)));
                 let scales = bytemuck::cast_slice(&scales).to_vec();
                 entries.push((
                     format!("{name}{SCALE_SUFFIX}"),

@@ -45,8 +45,7 @@ impl Direct {
             isa,
             groups.count * blocks.count,
             #[inline(always)]
-            |task, output| {
-                let finish = finish;
+            move |task, output| {
                 let (group, block) = (groups.range(task / blocks.count), task % blocks.count);
                 let range = blocks.range(block);
                 let mut walk = sweep.points(range.start);
