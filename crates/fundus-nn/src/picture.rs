@@ -34,7 +34,7 @@ impl Warp {
 /// blanked surround looks the same in training as in use.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ColourMap {
-    /// The power, taken before the picture is resampled.
+    /// The power, taken first.
     pub gamma: f32,
     /// A row an output channel.
     pub matrix: [[f32; 3]; 3],

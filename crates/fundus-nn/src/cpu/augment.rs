@@ -1,13 +1,15 @@
 //! Pictures of bytes to the network's input, `[batch, rows, columns, 3]` with a border of zeros.
 
-use super::context::{Cut, Kernel};
-use super::isa::Isa;
-use crate::plan::Augment;
-use crate::{Picture, Warp};
+use fearless_simd::prelude::*;
 
-/// Pixels that are worked on together, as arrays that the compiler turns into vectors.
-const GROUP: usize = 16;
-type Group = [f32; GROUP];
+use super::context::{Cut, Kernel};
+use super::isa::{Isa, MOST_LANES, Vector};
+use crate::plan::Augment;
+use crate::{ColourMap, Picture, Warp};
+
+type Integers<I> = <<I as Isa>::Simd as Simd>::u32s;
+/// Red, green and blue of a vector of pixels.
+type Colours<I> = [Vector<I>; 3];
 
 pub(super) fn augment<I: Isa>(isa: I, augment: Augment) -> Kernel {
     let Augment { size, border, normalisation, output: view } = augment;
@@ -19,34 +21,33 @@ pub(super) fn augment<I: Isa>(isa: I, augment: Augment) -> Kernel {
             isa,
             view.batch * bands.count,
             #[inline(always)]
-            |task, _| {
-                let number = task / bands.count;
-                let sampler = Sampler::new(&pictures[number], size);
+            // SAFETY: see the back end's notes; the scratch holds one row of each colour.
+            move |task, planes| unsafe {
+                let (number, pitch) = (task / bands.count, size + MOST_LANES);
+                let (picture, planes) = (pictures[number], planes.cast::<I::Element>());
                 for row in bands.range(task % bands.count) {
-                    // SAFETY: the row is inside the view, and is this task's alone.
-                    let line = unsafe {
-                        std::slice::from_raw_parts_mut(
-                            output.at((number * view.height + row) * view.width, 0),
-                            3 * view.width,
-                        )
-                    };
-                    line.fill(I::from_f32(0.0));
+                    let start = output.at((number * view.height + row) * view.width, 0);
+                    start.write_bytes(0, 3 * view.width);
                     let Some(y) = row.checked_sub(border[0]).filter(|&y| y < size) else {
                         continue;
                     };
-                    for (group, pixels) in
-                        line[3 * border[1]..][..3 * size].chunks_mut(3 * GROUP).enumerate()
-                    {
-                        let colours = sampler.recolour(sampler.sample(y, group * GROUP));
-                        let mut values = [[I::from_f32(0.0); 3]; GROUP];
-                        for (lane, pixel) in values.iter_mut().enumerate() {
-                            for c in 0..3 {
-                                pixel[c] = I::from_f32(
-                                    (colours[c][lane] - normalisation.mean[c]) * scale[c],
-                                );
-                            }
+                    for x in (0..size).step_by(I::LANES) {
+                        let colours =
+                            recolour(isa, &picture.colour, sample(isa, &picture, size, y, x));
+                        for (c, values) in colours.into_iter().enumerate() {
+                            isa.store(
+                                planes.add(c * pitch + x),
+                                (values - normalisation.mean[c]) * scale[c],
+                            );
                         }
-                        pixels.copy_from_slice(&values.as_flattened()[..pixels.len()]);
+                    }
+                    let line = std::slice::from_raw_parts_mut(
+                        start.add(3 * border[1]).cast::<[I::Element; 3]>(),
+                        size,
+                    );
+                    for (x, pixel) in line.iter_mut().enumerate() {
+                        *pixel =
+                            [*planes.add(x), *planes.add(pitch + x), *planes.add(2 * pitch + x)];
                     }
                 }
             },
@@ -54,115 +55,96 @@ pub(super) fn augment<I: Isa>(isa: I, augment: Augment) -> Kernel {
     })
 }
 
-struct Sampler<'a> {
-    picture: &'a Picture<'a>,
-    size: usize,
-    /// Each byte's value after the gamma.
-    levels: [f32; 256],
-}
-
-impl<'a> Sampler<'a> {
-    #[inline(always)]
-    fn new(picture: &'a Picture<'a>, size: usize) -> Self {
-        let levels = std::array::from_fn(|level| (level as f32 / 255.0).powf(picture.colour.gamma));
-        Self { picture, size, levels }
-    }
-
-    /// Red, green and blue of a group of pixels. Those past the row's end may hold anything.
-    #[inline(always)]
-    fn sample(&self, y: usize, first: usize) -> [Group; 3] {
-        let Picture { pixels, side, warp, .. } = *self.picture;
-        let mut colours = [[0.0; GROUP]; 3];
-        if side == self.size && warp == Warp::IDENTITY {
-            for (lane, pixel) in
-                pixels[3 * (y * side + first)..].as_chunks::<3>().0.iter().take(GROUP).enumerate()
-            {
-                for c in 0..3 {
-                    colours[c][lane] = self.levels[usize::from(pixel[c])];
-                }
-            }
-            return colours;
-        }
-        let samples = self.picture.samples(self.size);
-        let (step, share) =
-            (2.0 / (self.size * samples) as f32, ((samples * samples) as f32).recip());
-        for sample in 0..samples * samples {
-            let v = ((y * samples + sample / samples) as f32 + 0.5) * step - 1.0;
-            let u = ((first * samples + sample % samples) as f32 + 0.5) * step - 1.0;
-            let [across, down] = warp.0.map(
-                #[inline(always)]
-                |[by_u, by_v, shift]| {
-                    let half = side as f32 / 2.0;
-                    Axis::new(
-                        (by_u * u + by_v * v + shift + 1.0) * half - 0.5,
-                        by_u * step * samples as f32 * half,
-                        side,
-                    )
-                },
-            );
-            for row in 0..2 {
-                // Two neighbours are six bytes in a row.
-                let mut levels = [[0.0; GROUP]; 6];
-                for lane in 0..GROUP {
-                    let at = 3
-                        * ((down.first[lane] as usize + row) * side + across.first[lane] as usize);
-                    // SAFETY: `Axis::first` is at most `side - 2`, and the picture's length was checked.
-                    let bytes = unsafe { pixels.get_unchecked(at..at + 6) };
-                    for (levels, &byte) in levels.iter_mut().zip(bytes) {
-                        levels[lane] = self.levels[usize::from(byte)];
-                    }
-                }
-                for c in 0..3 {
-                    for lane in 0..GROUP {
-                        let blend = levels[c][lane] * across.weights[0][lane]
-                            + levels[3 + c][lane] * across.weights[1][lane];
-                        colours[c][lane] += blend * down.weights[row][lane] * share;
-                    }
-                }
-            }
-        }
-        colours
-    }
-
-    #[inline(always)]
-    fn recolour(&self, [red, green, blue]: [Group; 3]) -> [Group; 3] {
-        let map = self.picture.colour;
-        let mut colours = [[0.0; GROUP]; 3];
-        for ((values, row), offset) in colours.iter_mut().zip(map.matrix).zip(map.offset) {
-            for (lane, value) in values.iter_mut().enumerate() {
-                let mapped =
-                    row[0] * red[lane] + row[1] * green[lane] + row[2] * blue[lane] + offset;
-                *value = if red[lane] + green[lane] + blue[lane] > 0.0 {
-                    mapped.clamp(0.0, 1.0)
-                } else {
-                    0.0
+/// A vector of pixels from `(x, y)` on, in 0 to 1.
+#[inline(always)]
+fn sample<I: Isa>(isa: I, picture: &Picture, size: usize, y: usize, x: usize) -> Colours<I> {
+    let Picture { pixels, side, warp: Warp([across, down]), .. } = *picture;
+    let (samples, half) = (picture.samples(size), side as f32 / 2.0);
+    // A sample's place in the picture is `row[0] * u + row[1] * v + row[2] * half + centre`, with
+    // `u` and `v` in source pixels from the centre. A plain picture then lands on whole pixels exactly.
+    let (step, centre) = (side as f32 / (size * samples) as f32, half - 0.5);
+    let lanes = Vector::<I>::from_fn(isa.simd(), |lane| lane as f32);
+    let mut colours = [isa.zero(); 3];
+    for sample in 0..samples * samples {
+        let u = (lanes * samples as f32 + ((x * samples + sample % samples) as f32 + 0.5)) * step
+            - half;
+        let v = ((y * samples + sample / samples) as f32 + 0.5) * step - half;
+        let (column, by_column) =
+            neighbours(isa, u * across[0] + (across[1] * v + across[2] * half + centre), side);
+        let (row, by_row) =
+            neighbours(isa, u * down[0] + (down[1] * v + down[2] * half + centre), side);
+        let places = (row * side as u32 + column) * 3;
+        for (below, by_row) in by_row.into_iter().enumerate() {
+            // Two neighbours are six bytes in a row: the first four hold one, and the last four the other.
+            let mut words = [[0; MOST_LANES]; 2];
+            for (lane, &place) in places.as_slice().iter().enumerate() {
+                let at = place as usize + 3 * side * below;
+                // SAFETY: `neighbours` keeps both inside the picture, whose length was checked.
+                let word = |skip| {
+                    u32::from_le(unsafe {
+                        pixels.as_ptr().add(at + skip).cast::<u32>().read_unaligned()
+                    })
                 };
+                (words[0][lane], words[1][lane]) = (word(0), word(2));
+            }
+            for (right, (words, by_column)) in (0..).zip(words.iter().zip(by_column)) {
+                let (words, weight) =
+                    (Integers::<I>::from_slice(isa.simd(), &words[..I::LANES]), by_row * by_column);
+                for (c, colour) in (0..).zip(&mut colours) {
+                    *colour = Vector::<I>::float_from(words >> (8 * (c + right)) & 255)
+                        .mul_add(weight, *colour);
+                }
             }
         }
-        colours
     }
+    let scale = ((255 * samples * samples) as f32).recip();
+    [colours[0] * scale, colours[1] * scale, colours[2] * scale]
 }
 
-/// Along one axis, the two neighbouring source pixels of each point of a group, and their weights.
-struct Axis {
-    first: [i32; GROUP],
-    weights: [Group; 2],
+/// Along one axis, the first of two neighbouring pixels, and their weights. Both are kept inside
+/// the picture; a weight falls to zero a pixel away, which makes the outside black.
+#[inline(always)]
+fn neighbours<I: Isa>(isa: I, at: Vector<I>, side: usize) -> (Integers<I>, [Vector<I>; 2]) {
+    let first = at.max(0.0).to_int::<Integers<I>>().min(side as u32 - 2);
+    let (distance, one) = (at - Vector::<I>::float_from(first), isa.splat(1.0));
+    (first, [(one - distance.abs()).max(0.0), (one - (distance - one).abs()).max(0.0)])
 }
 
-impl Axis {
-    /// Both pixels are kept inside the picture. A weight falls to zero a pixel away, which makes
-    /// the outside black.
-    #[inline(always)]
-    fn new(start: f32, step: f32, side: usize) -> Self {
-        let mut axis = Self { first: [0; GROUP], weights: [[0.0; GROUP]; 2] };
-        for lane in 0..GROUP {
-            let at = start + step * lane as f32;
-            // SAFETY: `max` drops a NaN, so the value is from 0 to `side - 2`.
-            axis.first[lane] = unsafe { at.max(0.0).min((side - 2) as f32).to_int_unchecked() };
-            let distance = at - axis.first[lane] as f32;
-            axis.weights[0][lane] = (1.0 - distance.abs()).max(0.0);
-            axis.weights[1][lane] = (1.0 - (distance - 1.0).abs()).max(0.0);
+#[inline(always)]
+fn recolour<I: Isa>(isa: I, map: &ColourMap, mut colours: Colours<I>) -> Colours<I> {
+    let is_lit = (colours[0] + colours[1] + colours[2]).simd_gt(0.0);
+    if map.gamma != 1.0 {
+        for colour in &mut colours {
+            *colour = power(isa, *colour, map.gamma);
         }
-        axis
     }
+    let mut mapped = colours;
+    for ((value, row), offset) in mapped.iter_mut().zip(map.matrix).zip(map.offset) {
+        let mixed = colours[0] * row[0] + colours[1] * row[1] + colours[2] * row[2] + offset;
+        *value = is_lit.select(mixed.max(0.0).min(1.0), isa.zero());
+    }
+    mapped
+}
+
+/// `2^(exponent * log2(base))` for a base in 0 to 1, to about five digits.
+#[inline(always)]
+fn power<I: Isa>(isa: I, base: Vector<I>, exponent: f32) -> Vector<I> {
+    use std::f32::consts::{LN_2, LOG2_E};
+    let bits = base.to_bits();
+    let mantissa = Vector::<I>::from_bits(bits & 0x007f_ffff | 1f32.to_bits());
+    // ln m = 2 atanh(s) = 2 (s + s^3 / 3 + s^5 / 5 + ...), where s = (m - 1) / (m + 1).
+    let s = (mantissa - 1.0) / (mantissa + 1.0);
+    let mut series = isa.zero();
+    for divisor in [9.0, 7.0, 5.0, 3.0, 1.0] {
+        series = series.mul_add(s * s, 2.0 * LOG2_E / divisor);
+    }
+    let logarithm =
+        (series.mul_add(s, Vector::<I>::float_from(bits >> 23) - 127.0) * exponent).max(-126.0);
+    let whole = (logarithm + 127.5).to_int::<Integers<I>>();
+    let rest = (logarithm + 127.0 - Vector::<I>::float_from(whole)) * LN_2;
+    let mut series = isa.zero();
+    for factorial in [120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
+        series = series.mul_add(rest, 1.0 / factorial);
+    }
+    series * Vector::<I>::from_bits(whole << 23)
 }

@@ -64,13 +64,6 @@ impl Isa for Bf16 {
     }
 
     #[inline(always)]
-    fn from_f32(value: f32) -> u16 {
-        // To the nearest, and on a tie to the even one.
-        let bits = value.to_bits();
-        (bits.wrapping_add(0x7fff + (bits >> 16 & 1)) >> 16) as u16
-    }
-
-    #[inline(always)]
     unsafe fn load(self, source: *const u16) -> f32x16<Avx512> {
         self.vector(_mm512_slli_epi32::<16>(self.widen(source)))
     }

@@ -30,8 +30,6 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
 
     fn to_f32(element: Self::Element) -> f32;
 
-    fn from_f32(value: f32) -> Self::Element;
-
     /// Reads `LANES` elements.
     unsafe fn load(self, source: *const Self::Element) -> Vector<Self>;
 
@@ -107,11 +105,6 @@ impl<S: Simd, const VECTORS: usize> Isa for Portable<S, VECTORS> {
     #[inline(always)]
     fn to_f32(element: f32) -> f32 {
         element
-    }
-
-    #[inline(always)]
-    fn from_f32(value: f32) -> f32 {
-        value
     }
 
     #[inline(always)]

@@ -388,11 +388,9 @@ fn sample(picture: &Picture, size: usize, [x, y]: [usize; 2], c: usize) -> f32 {
                 let level =
                     f32::from(picture.pixels[(row as usize * side + column as usize) * 3 + c])
                         / 255.0;
-                sum += level.powf(picture.colour.gamma)
-                    * (1.0 - (across - column).abs())
-                    * (1.0 - (down - row).abs());
+                sum += level * (1.0 - (across - column).abs()) * (1.0 - (down - row).abs());
             }
         }
     }
-    sum / (samples * samples) as f32
+    (sum / (samples * samples) as f32).powf(picture.colour.gamma)
 }

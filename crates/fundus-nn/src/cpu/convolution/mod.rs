@@ -32,7 +32,7 @@ fn method(geometry: Geometry, fewest_pixels: usize) -> Method {
 
 /// The fewest output pixels for Winograd's form, with a filter that is fixed and with one that is trained.
 const FEWEST_FIXED: usize = 100;
-const FEWEST_TRAINED: usize = 600;
+const FEWEST_TRAINED: usize = 300;
 
 enum Pass {
     Direct(Direct),
