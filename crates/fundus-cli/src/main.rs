@@ -71,7 +71,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
                 "fundus",
                 &mut script,
             );
-            std::io::Write::write_all(&mut std::io::stdout(), &script)?;
+            terminal::print(&String::from_utf8(script)?)?;
             Ok(Outcome::Done)
         }
     }
