@@ -7,6 +7,7 @@ pub mod dataset;
 pub mod evaluate;
 pub mod export;
 mod files;
+pub mod grading;
 pub mod model;
 pub mod predict;
 mod progress;
