@@ -1,0 +1,35 @@
+# Needs Rust, a C compiler and Python 3.11 or later. Python's tools are installed under .venv.
+
+LINT := .venv/lint/bin
+PEERS := .venv/peers/bin
+
+.PHONY: check check-real bench references dist
+
+## Formatting, lints, types, tests and docs.
+check: $(LINT)/installed
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo test --locked --workspace
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps
+	$(LINT)/ruff format --check scripts
+	$(LINT)/ruff check scripts
+	$(LINT)/mypy
+
+## The tests that need ../shared, the Hugging Face hub or Chromium.
+check-real:
+	cargo test --locked --workspace --tests -- --ignored
+
+## Speed beside PyTorch, OpenVINO and ONNX Runtime; see docs/performance.md.
+bench: $(PEERS)/installed
+	cargo build --locked --release --bin fundus --example training_speed
+	$(PEERS)/python scripts/bench_training.py
+
+## Makes the committed reference values again.
+references: $(PEERS)/installed
+	$(PEERS)/python scripts/nn_reference.py
+	$(PEERS)/python scripts/stats_reference.py
+
+.venv/%/bin/installed: scripts/requirements-%.txt
+	python3 -m venv .venv/$*
+	.venv/$*/bin/pip install --quiet --requirement $<
+	touch $@
