@@ -1,0 +1,62 @@
+//! The table for a terminal. Rows are printed as they come, so widths are fixed beforehand.
+
+use std::io::{self, Write};
+
+use super::{Row, Status, words};
+use crate::report::terminal_text;
+
+/// Longer names push their own line out, rather than every line.
+const WIDEST_NAME: usize = 60;
+const ACTION_WIDTH: usize = "RETAKE OR REFER".len();
+
+pub(super) struct Table {
+    /// What a line is about, in the singular.
+    subject: &'static str,
+    name_width: usize,
+    lines: usize,
+    referred: usize,
+    unanswered: usize,
+}
+
+impl Table {
+    pub fn new(subject: &'static str) -> Self {
+        Self { subject, name_width: subject.len(), lines: 0, referred: 0, unanswered: 0 }
+    }
+
+    pub fn widen(&mut self, name_width: usize) {
+        self.name_width = self.name_width.max(name_width.min(WIDEST_NAME));
+    }
+
+    pub fn line(&mut self, out: &mut impl Write, name: &str, row: &Row) -> io::Result<()> {
+        if self.lines == 0 {
+            self.cells(out, &self.subject.to_uppercase(), "ACTION", "RESULT")?;
+        }
+        self.lines += 1;
+        self.referred += usize::from(row.refer == Some(true));
+        self.unanswered += usize::from(row.status != Status::Ok);
+        self.cells(out, name, words::action(row), &words::summary(row))
+    }
+
+    fn cells(
+        &self,
+        out: &mut impl Write,
+        name: &str,
+        action: &str,
+        result: &str,
+    ) -> io::Result<()> {
+        let (name, result, width) = (terminal_text(name), terminal_text(result), self.name_width);
+        writeln!(out, "{name:width$}  {action:ACTION_WIDTH$}  {result}")
+    }
+
+    pub fn footer(&self, out: &mut impl Write, classes: &[String]) -> io::Result<()> {
+        writeln!(out)?;
+        if self.lines > 1 {
+            write!(out, "{} of {} {}s to refer", self.referred, self.lines, self.subject)?;
+            if self.unanswered > 0 {
+                write!(out, ", {} of them without an answer", self.unanswered)?;
+            }
+            writeln!(out, ".")?;
+        }
+        writeln!(out, "{}\n{}", terminal_text(&words::looked_for(classes)), words::LEGEND)
+    }
+}
