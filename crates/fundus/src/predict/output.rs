@@ -1,0 +1,113 @@
+//! Where results go, and what they must not replace.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::Error;
+use crate::FileError;
+use crate::model::Model;
+
+/// In bytes. Two such parts and an ending fit the 255 that file systems allow.
+const LONGEST_PART: usize = 96;
+
+/// The start of a name for a file made from a photograph. It begins like the photograph's own, and
+/// no other path, frame or `kind` gives the same.
+pub(crate) fn derived_name(photograph: &Path, frame: Option<u32>, kind: &str) -> String {
+    let plain = |text: &str| -> String {
+        let kept = |letter: char| letter.is_alphanumeric() || letter == '_';
+        let letters = text.char_indices().take_while(|(byte, _)| *byte < LONGEST_PART);
+        letters.map(|(_, letter)| if kept(letter) { letter } else { '-' }).collect()
+    };
+    let stem = plain(&photograph.file_stem().unwrap_or_default().to_string_lossy());
+    let frame = frame.map(|frame| format!("-frame{frame}")).unwrap_or_default();
+    let whole = std::path::absolute(photograph).unwrap_or_else(|_| photograph.to_owned());
+    let digest = blake3::hash(format!("{:?}", (whole, kind)).as_bytes()).to_hex();
+    format!("{stem}{frame}.{}.{}", plain(kind), &digest[..10])
+}
+
+/// Refuses an output that is one of `inputs` or one of the model's files.
+pub(crate) fn refuse_overwriting<'a>(
+    output: &Path,
+    model: &Model,
+    mut inputs: impl Iterator<Item = &'a Path>,
+) -> Result<(), Error> {
+    let Ok(real) = fs::canonicalize(output) else { return Ok(()) };
+    let is_output = |path: &Path| fs::canonicalize(path).is_ok_and(|it| it == real);
+    let what = if real.is_dir() {
+        "a folder"
+    } else if model.paths().any(|path| is_output(&path)) {
+        "part of the model"
+    } else if inputs.any(is_output) {
+        "one of the inputs"
+    } else {
+        return Ok(());
+    };
+    Err(Error::Overwrite { path: output.to_owned(), what })
+}
+
+/// Results are text, so a file that is not cannot be an earlier run's. This is what stops
+/// `-o *.jpg` from replacing the first photograph.
+pub(super) fn refuse_replacing_binary(output: &Path) -> Result<(), Error> {
+    let mut start = Vec::new();
+    if output.is_file() {
+        let read = File::open(output).and_then(|file| file.take(4096).read_to_end(&mut start));
+        read.map_err(FileError::on("read", output))?;
+    }
+    if start.contains(&0) {
+        return Err(Error::Overwrite { path: output.to_owned(), what: "not a text file" });
+    }
+    Ok(())
+}
+
+/// A file that takes its name only once it is whole, so that a run that fails or is stopped leaves
+/// the earlier results.
+pub(super) struct Pending {
+    path: PathBuf,
+    file: BufWriter<File>,
+    /// A pipe or a device has none: it is written as it is.
+    temporary: Option<tempfile::TempPath>,
+}
+
+impl Pending {
+    pub fn create(path: &Path) -> Result<Self, FileError> {
+        let open = || {
+            if path.exists() && (!path.is_file() || path.is_symlink()) {
+                return Ok((File::create(path)?, None));
+            }
+            let whole = std::path::absolute(path)?;
+            let folder = whole.parent().unwrap_or(&whole);
+            fs::create_dir_all(folder)?;
+            // It holds patients' results, so what a killed run leaves is named for what it is.
+            let made = tempfile::Builder::new()
+                .prefix(&Path::new(whole.file_name().unwrap_or_default()).with_extension(""))
+                .suffix(".partial")
+                .make_in(folder, |name| File::create_new(name));
+            made.map(NamedTempFile::into_parts).map(|(file, name)| (file, Some(name)))
+        };
+        let (file, temporary) = open().map_err(FileError::on("write", path))?;
+        Ok(Self { path: path.to_owned(), file: BufWriter::new(file), temporary })
+    }
+
+    pub fn finish(mut self) -> Result<(), FileError> {
+        let finish = || {
+            self.file.flush()?;
+            let Some(temporary) = self.temporary else { return Ok(()) };
+            self.file.get_ref().sync_all()?;
+            Ok(temporary.persist(&self.path)?)
+        };
+        finish().map_err(FileError::on("write", &self.path))
+    }
+}
+
+impl Write for Pending {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
