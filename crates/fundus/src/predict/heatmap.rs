@@ -37,7 +37,8 @@ impl Heatmap {
     }
 }
 
-pub(super) fn is_one(path: &Path) -> bool {
+/// Whether a file is named as a heat map. Folders are searched without these.
+pub fn is_heatmap(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(ENDING.as_bytes())
 }
 

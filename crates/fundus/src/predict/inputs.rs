@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Error, Input, heatmap};
+use super::{Error, Input, is_heatmap};
 use crate::{dataset, sheet};
 
 /// The photographs that `paths` name, in order. One that is missing keeps its place, so that it
@@ -14,7 +14,7 @@ pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, Error> {
         if path.is_dir() {
             let entries = fundus_image::walk(path).into_iter();
             let files = entries.map(|entry| entry.unwrap_or_else(|unlisted| unlisted.path));
-            all.extend(files.filter(|file| !heatmap::is_one(file)).map(plain));
+            all.extend(files.filter(|file| !is_heatmap(file)).map(plain));
         } else if sheet::is_sheet(path) {
             all.extend(dataset::named_photographs(path)?);
         } else {

@@ -20,7 +20,7 @@ mod tests;
 use std::io;
 use std::path::PathBuf;
 
-pub use heatmap::{Heatmap, jpeg};
+pub use heatmap::{Heatmap, is_heatmap, jpeg};
 pub use inputs::inputs;
 pub use job::{Grouping, Job, Summary};
 pub(crate) use ordered::in_order;

@@ -86,7 +86,7 @@ pub(super) fn page(
         None => ("photograph", entries.iter().map(Case::of_photograph).collect()),
         Some(all) => ("patient", all.iter().map(|it| Case::of_patient(it, entries)).collect()),
     };
-    cases.sort_by(|a, b| b.row.by_urgency(a.row));
+    cases.sort_by(|a, b| b.row.priority().total_cmp(&a.row.priority()));
     let mut counts = BTreeMap::new();
     for case in &cases {
         counts.entry(case.urgency).or_insert((0, case.action.to_lowercase())).0 += 1;

@@ -124,11 +124,16 @@ impl Screener {
         self.examine(prepared, flaw).0
     }
 
+    /// The result for a file that could not be read.
+    pub fn unread(&self, name: &str, reason: &str) -> Row {
+        Row { path: name.to_owned(), ..self.unanswered(Status::Error, reason) }
+    }
+
     fn frames(&self, name: &str, read: Result<Vec<Photograph>, ReadError>) -> Vec<Diagnosis> {
         let mut diagnoses: Vec<Diagnosis> = match read {
             Ok(frames) => frames.into_iter().map(|frame| self.frame(frame)).collect(),
             Err(error) => {
-                let row = self.unanswered(Status::Error, error);
+                let row = self.unread(name, &error.to_string());
                 vec![Diagnosis { row, photograph: None, evidence: None }]
             }
         };

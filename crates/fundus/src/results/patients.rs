@@ -132,7 +132,7 @@ fn join(group: Vec<(usize, Row)>) -> Patient {
     let mut paths: Vec<&str> = rows.iter().map(|row| row.path.as_str()).collect();
     paths.dedup();
     let path = paths.join(";");
-    rows.sort_by(|a, b| b.by_urgency(a));
+    rows.sort_by(|a, b| b.priority().total_cmp(&a.priority()));
     let answer = |eye| {
         let row = leader(rows.iter().filter(move |row| row.eye == Some(eye)))?;
         row.prediction.clone().or_else(|| Some(super::write::cell(&serde_json::json!(row.status))))

@@ -122,10 +122,10 @@ impl Row {
         }
     }
 
-    /// Orders rows by how much they need attention: the greater, the sooner.
-    pub fn by_urgency(&self, other: &Self) -> std::cmp::Ordering {
-        let disease = |row: &Self| row.confidence.filter(|_| !row.diseases().is_empty());
-        let by_disease = disease(self).unwrap_or(0.0).total_cmp(&disease(other).unwrap_or(0.0));
-        self.urgency.cmp(&other.urgency).then(by_disease)
+    /// How much the row needs attention: its urgency and, within that, how sure its disease is.
+    pub fn priority(&self) -> f64 {
+        let rank = self.urgency.map_or(0, |urgency| urgency as u8);
+        let sure = self.confidence.filter(|_| !self.diseases().is_empty()).unwrap_or(0.0);
+        f64::from(rank) + sure / 2.0
     }
 }
