@@ -1,8 +1,69 @@
 //! `fundus train`.
 
-#[derive(clap::Args)]
-pub struct Arguments {}
+use std::path::PathBuf;
+use std::time::Duration;
 
-pub fn run(_: Arguments) -> anyhow::Result<crate::Outcome> {
-    anyhow::bail!("this build has no `train` command")
+use fundus::Progress;
+use fundus::cache::Cache;
+use fundus::dataset::Dataset;
+use fundus::recipe::Recipe;
+use fundus::train::{Options, Reached, Shard, train};
+
+use crate::Outcome;
+use crate::compute::Compute;
+use crate::terminal::{Terminal, print};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Public sets as downloaded, folders of class folders, or sheets
+    #[arg(required_unless_present = "print_recipe")]
+    data: Vec<PathBuf>,
+    /// The run's folder: a new one, or that of the same run to resume
+    #[arg(long, short, value_name = "DIR", required_unless_present = "print_recipe")]
+    out: Option<PathBuf>,
+    /// screening, quick, inception-ensemble, resnet-single, or a TOML file
+    #[arg(long, value_name = "NAME|FILE", default_value = Recipe::built_in_names()[0])]
+    recipe: String,
+    /// Change one of the recipe's keys, as in epochs=10 or augmentation.rotation=15
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    settings: Vec<String>,
+    /// Print the recipe with every key, and train nothing
+    #[arg(long)]
+    print_recipe: bool,
+    /// Train only share I of N of the members; the command without it finishes the job
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// The longest time between two checkpoints
+    #[arg(long, value_name = "SECONDS", default_value_t = Options::CHECKPOINT_SECONDS)]
+    checkpoint_every: u64,
+    #[command(flatten)]
+    compute: Compute,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
+    let recipe = Recipe::load(&arguments.recipe, &arguments.settings)?;
+    let Some(out) = arguments.out.filter(|_| !arguments.print_recipe) else {
+        print(&recipe.to_toml())?;
+        return Ok(Outcome::Done);
+    };
+    let options = Options {
+        device: &arguments.compute.open()?,
+        cache: &Cache::open()?,
+        shard: arguments.shard,
+        checkpoint_every: Duration::from_secs(arguments.checkpoint_every),
+    };
+    let dataset = Dataset::read(&arguments.data)?;
+    let terminal = Terminal::with_graceful_stop()?;
+    let trained = train(dataset, &out, &recipe, &options, &terminal)?;
+    let [model, report] = ["model", "report.html"].map(|name| out.join(name).display().to_string());
+    terminal.note(&match trained.reached {
+        Reached::Finished => format!("The model is in {model}, and the report in {report}."),
+        Reached::AlreadyFinished => {
+            format!("This run is already finished. The model is in {model}.")
+        }
+        Reached::ShardFinished => {
+            "This shard is done. The same command without --shard makes the model.".into()
+        }
+    });
+    Ok(if trained.has_unreadable { Outcome::SomeFilesUnread } else { Outcome::Done })
 }

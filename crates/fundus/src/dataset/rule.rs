@@ -160,7 +160,8 @@ impl Rule {
         }
         if let Combine::Majority = self.combine {
             meanings.retain(|meaning| **meaning != Meaning::Ungradable);
-            let votes = |meaning: &Meaning| meanings.iter().filter(|other| **other == meaning).count();
+            let votes =
+                |meaning: &Meaning| meanings.iter().filter(|other| **other == meaning).count();
             let winner = meanings.iter().copied().find(|it| 2 * votes(it) > meanings.len());
             (all_answered, meanings) = (winner.is_some(), winner.into_iter().collect());
         }
