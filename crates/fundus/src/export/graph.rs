@@ -20,8 +20,8 @@ pub fn model_file(model: &Model) -> Result<messages::Model, Error> {
     if model.views() == Views::Mirrored {
         views.push(builder.mirror(INPUT, size));
     }
-    let mut logits = Vec::new();
-    for (member, number) in model.members()?.iter().zip(1..) {
+    let (members, mut logits) = (model.members()?, Vec::new());
+    for (member, number) in members.iter().zip(1..) {
         if member.size != size {
             return Err(Error::Unsupported("a member sees photographs at a size of its own"));
         }
@@ -45,11 +45,14 @@ pub fn model_file(model: &Model) -> Result<messages::Model, Error> {
             ..builder.0
         },
         opset_import: vec![OperatorSet { domain: String::new(), version: OPERATOR_SET }],
-        metadata_props: metadata(model),
+        metadata_props: metadata(model, &members),
     })
 }
 
-fn metadata(model: &Model) -> Vec<Entry> {
+fn metadata(model: &Model, members: &[Member]) -> Vec<Entry> {
+    let networks = members.iter().map(|Member { network, .. }| {
+        json!({ "network": network.architecture, "normalisation": network.normalisation })
+    });
     let point = model.operating_point();
     let entries = [
         ("model", json!(model.id())),
@@ -57,6 +60,7 @@ fn metadata(model: &Model) -> Vec<Entry> {
         ("classes", json!(model.classes().names())),
         ("preparation", json!(model.preparation())),
         ("views", json!(model.views())),
+        ("members", networks.collect()),
         ("thresholds", json!(point.thresholds)),
         ("refer_on", json!(point.refer_on)),
         ("sources", json!(model.sources())),
