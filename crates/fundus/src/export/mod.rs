@@ -3,11 +3,12 @@
 mod graph;
 mod messages;
 
-use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
-use fundus_image::RgbImage;
 use fundus_nn::{Device, Storage};
+use image::ExtendedColorType::Rgb8;
+use image::ImageEncoder;
+use image::codecs::png::PngEncoder;
 use prost::Message;
 use serde_json::json;
 
@@ -82,11 +83,10 @@ pub fn prepared(
         if let Some((square, outputs)) = diagnosis.inside() {
             let name = predict::derived_name(&input.path, diagnosis.row.frame, "prepared") + ".png";
             let side = square.size() as u32;
-            let pixels = RgbImage::from_raw(side, side, square.pixels().to_vec());
-            let mut png = Cursor::new(Vec::new());
-            let encoded = pixels.expect("it is square").write_to(&mut png, image::ImageFormat::Png);
+            let mut png = Vec::new();
+            let encoded = PngEncoder::new(&mut png).write_image(square.pixels(), side, side, Rgb8);
             encoded.expect("writing to memory cannot fail");
-            write_atomically(&folder.join(&name), png.get_ref())?;
+            write_atomically(&folder.join(&name), &png)?;
             line["file"] = name.into();
             line["logits"] = outputs.iter().map(|output| json!(output.logits)).collect();
         }

@@ -87,7 +87,7 @@ pub fn write(model: &Model, draft: &Draft) -> Result<String, Error> {
             Task::Exclusive => "one class, by its members' vote",
             Task::Independent => "any number of findings",
         },
-        looked_for => escape(&words::looked_for(&names)),
+        looked_for => escape(&words::looked_for(&model.columns())),
         members => members(draft),
         preparation => match draft.preparation.crop {
             Crop::Field => "cropped to their round field, with the surround blanked",
@@ -239,7 +239,7 @@ fn weaknesses(draft: &Draft, figures: &[Figures]) -> Vec<String> {
         }
         match positives().count() {
             0 => faults.push("no validation photograph had it, so it is not calibrated".into()),
-            count @ 1..ENOUGH => faults.push(format!("its calibration rests on only {count}")),
+            count @ 1..ENOUGH => faults.push(format!("only {count} validation photographs had it")),
             _ if figures.positives < FEW_CASES => {
                 faults.push(format!("its results rest on only {} cases", figures.positives));
             }

@@ -1,6 +1,7 @@
 //! What the classes that the program knows mean to a clinic.
 
-use crate::classes::{Class, Classes, Label};
+use super::Nesting;
+use crate::classes::{Class, Classes, Label, Task};
 use crate::results::Urgency;
 use crate::results::words::LIKELY;
 
@@ -15,11 +16,15 @@ pub fn is_disease(class: &Class) -> bool {
 
 /// The classes that refer unless the user names others: all but those known to be safe to leave.
 pub fn usual_referrals(classes: &Classes) -> Vec<String> {
-    let tells_referable = classes.position(DR_REFERABLE).is_some();
+    let referable = classes.position(DR_REFERABLE);
+    let nested = referable.zip(classes.position(DR_SEVERE));
     let refers = |name: &&String| match name.as_str() {
         "hypertension" | "other" => false,
-        // `dr_severe` refers by lying inside `dr_referable`, and needs no share of its own.
-        DR | "dr/mild" | DR_SEVERE => !tells_referable,
+        DR | "dr/mild" => referable.is_none(),
+        // Inside `dr_referable` it refers anyway, and needs no share of its own.
+        DR_SEVERE => {
+            !nested.is_some_and(|(outer, inner)| Nesting::of(classes).covers(outer, inner))
+        }
         _ => true,
     };
     let diseases = || classes.iter().filter(|class| is_disease(class)).map(|class| &class.name);
@@ -63,7 +68,7 @@ pub fn dr_grade(classes: &Classes, found: &[String]) -> Option<&'static str> {
         (has(DR_REFERABLE) || has("dr/moderate")).then_some("mild")
     } else {
         // A vote for another disease does not rule this one out.
-        let rules_out = classes.task() == crate::classes::Task::Independent || found.is_empty();
+        let rules_out = classes.task() == Task::Independent || found.is_empty();
         (has(DR) && rules_out).then_some("none")
     }
 }

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -74,7 +74,7 @@ impl Journals {
     pub fn find(&self, key: &str) -> Option<Vec<Row>> {
         let &(number, start) = self.places.get(key)?;
         let mut file = File::open(&self.files[number]).ok()?;
-        std::io::Seek::seek(&mut file, std::io::SeekFrom::Start(start)).ok()?;
+        file.seek(SeekFrom::Start(start)).ok()?;
         let (found, rows) = parse(&BufReader::new(file).split(b'\n').next()?.ok()?)?;
         (found == key).then_some(rows)
     }

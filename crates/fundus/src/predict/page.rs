@@ -60,9 +60,7 @@ impl<'a> Case<'a> {
     }
 
     fn of_photograph(Entry { row, pictures }: &'a Entry) -> Self {
-        let patient = row.patient.iter().map(|patient| format!("patient {patient}"));
-        let whose: Vec<String> = patient.chain(row.eye.map(|eye| format!("{eye} eye"))).collect();
-        let details = (!whose.is_empty()).then(|| whose.join(", ")).into_iter().collect();
+        let details = words::whose(row).into_iter().collect();
         Self::new(words::name(row), row, details, pictures.iter().collect())
     }
 
@@ -101,7 +99,7 @@ pub(super) fn page(
         .with_rows(clear.iter().map(|case| line(case).map(Cell::from)));
     let refers: Vec<&str> = point.refer_on.iter().map(|class| words::disease(class)).collect();
     let context = json!({
-        "looked_for": words::looked_for(&model.classes().names()),
+        "looked_for": words::looked_for(&model.columns()),
         "subject": subject,
         "total": total,
         "counts": counts.values().rev().collect::<Vec<_>>(),

@@ -10,8 +10,12 @@ use serde::Serialize;
 
 use super::{Error, Row, Status, words};
 
-/// `1054_left.jpg`, `P17-OD-2.png` and the like.
-const USUAL_NAME: &str = r"(?i)^(?<patient>.+?)[ _-]+(?<eye>left|right|od|os|l|r)\d*(?:[ _.(-]|$)";
+/// `1054_left.jpg`, `P17-OD-macula.png`, `ann_right.jpg`. Only an ID with a digit may be followed by
+/// more than the eye: in `scan_left_0042.jpg`, `scan` is not the patient.
+const USUAL_NAMES: [&str; 2] = [
+    r"(?i)^(?<patient>.*?\d.*?)[ _-]+(?<eye>left|right|od|os|l|r)\d?(?:[ _.(-]|$)",
+    r"(?i)^(?<patient>.+?)[ _-]+(?<eye>left|right|od|os|l|r)(?:\.\w+)?$",
+];
 
 /// From least to most advanced.
 const DR_GRADES: [&str; 5] = ["none", "mild", "moderate", "severe", "proliferative"];
@@ -84,7 +88,7 @@ enum Identity {
 /// Gathers results by patient, in order of first appearance.
 pub struct Patients {
     stated: Option<NamePattern>,
-    usual: NamePattern,
+    usual: [NamePattern; 2],
     positions: HashMap<Identity, usize>,
     groups: Vec<Vec<(usize, Row)>>,
     added: usize,
@@ -93,14 +97,14 @@ pub struct Patients {
 impl Patients {
     /// A row that names no patient or eye gets them from `pattern`, or else from a usual name.
     pub fn new(pattern: Option<NamePattern>) -> Self {
-        let usual = USUAL_NAME.parse().expect("the pattern is valid");
+        let usual = USUAL_NAMES.map(|pattern| pattern.parse().expect("the pattern is valid"));
         Self { stated: pattern, usual, positions: HashMap::new(), groups: Vec::new(), added: 0 }
     }
 
     /// Adds a photograph's result.
     pub fn add(&mut self, mut row: Row) {
         let stated = self.stated.as_ref().map(|pattern| pattern.read(&row.path));
-        let usual = self.usual.read(&row.path);
+        let usual = self.usual.iter().find_map(|pattern| pattern.read(&row.path));
         let eye_of = |named: &Option<(String, Option<Eye>)>| named.as_ref()?.1;
         row.eye = row.eye.or(stated.as_ref().and_then(eye_of)).or(eye_of(&usual));
         let identity = match (row.patient.take(), stated, usual) {

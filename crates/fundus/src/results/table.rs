@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Row, Status, words};
+use super::{Columns, Row, Status, words};
 use crate::report::terminal_text;
 
 /// Longer names push their own line out, rather than every line.
@@ -34,7 +34,10 @@ impl Table {
         self.lines += 1;
         self.referred += usize::from(row.refer == Some(true));
         self.unanswered += usize::from(row.status != Status::Ok);
-        self.cells(out, name, words::action(row), &words::summary(row))
+        // A camera's file names seldom say whose eye it is.
+        let whose = words::whose(row).filter(|_| row.patient.as_deref() != Some(name));
+        let whose = whose.map(|whose| format!("  [{whose}]")).unwrap_or_default();
+        self.cells(out, name, words::action(row), &(words::summary(row) + &whose))
     }
 
     fn cells(
@@ -48,7 +51,7 @@ impl Table {
         writeln!(out, "{name:width$}  {action:ACTION_WIDTH$}  {result}")
     }
 
-    pub fn footer(&self, out: &mut impl Write, classes: &[String]) -> io::Result<()> {
+    pub fn footer(&self, out: &mut impl Write, columns: &Columns) -> io::Result<()> {
         writeln!(out)?;
         if self.lines > 1 {
             write!(out, "{} of {} {}s to refer", self.referred, self.lines, self.subject)?;
@@ -57,6 +60,6 @@ impl Table {
             }
             writeln!(out, ".")?;
         }
-        writeln!(out, "{}\n{}", terminal_text(&words::looked_for(classes)), words::LEGEND)
+        writeln!(out, "{}\n{}", terminal_text(&words::looked_for(columns)), words::LEGEND)
     }
 }

@@ -126,6 +126,7 @@ fn the_table_speaks_in_words_and_says_what_was_looked_for() {
         assert!(table.contains(expected), "{table}");
     }
     assert!(!table.contains('\x1b'));
+    assert!(words::looked_for(&columns(Task::Exclusive)).contains("even a healthy one"));
 }
 
 fn patients(pattern: Option<&str>, rows: impl IntoIterator<Item = Row>) -> Vec<Patient> {
@@ -140,6 +141,7 @@ fn photographs_are_joined_only_when_they_are_one_patients() {
         (None, "7_left.jpg 8_left.jpg 7_right.jpg", "7:2 8:1"),
         (None, "P-1-OD-2.png P-1-os.png", "P-1:2"),
         (None, "ann/scan_left.jpg bob/scan_right.jpg", "scan:1 scan:1"),
+        (None, "s_left_01.jpg s_R0002.jpg", "s_left_01.jpg:1 s_R0002.jpg:1"),
         (None, "7_large.jpg 7_red.jpg", "7_large.jpg:1 7_red.jpg:1"),
         (
             Some("(?<patient>[^/]+)/[^/]+$"),

@@ -1,6 +1,7 @@
 //! Results in the words of a clinic.
 
-use super::{Row, Status, Urgency};
+use super::{Columns, Row, Status, Urgency};
+use crate::classes::Task;
 
 /// The prediction when none of the model's classes is found.
 pub const NORMAL: &str = "normal";
@@ -50,6 +51,13 @@ pub fn name(row: &Row) -> String {
         Some(frame) => format!("{} (frame {frame})", row.path),
         None => row.path.clone(),
     }
+}
+
+/// The patient and the eye, as far as they are known.
+pub fn whose(row: &Row) -> Option<String> {
+    let patient = row.patient.iter().map(|patient| format!("patient {patient}"));
+    let parts: Vec<String> = patient.chain(row.eye.map(|eye| format!("{eye} eye"))).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
 }
 
 /// A probability in whole percent. No model is certain, so it never reads 0% or 100%.
@@ -112,8 +120,8 @@ fn findings(row: &Row) -> Vec<String> {
     phrases
 }
 
-/// Says what "nothing found" covers, for a model with these classes.
-pub fn looked_for(classes: &[String]) -> String {
+/// Says what "nothing found" covers, for a model with these columns.
+pub fn looked_for(Columns { classes, task }: &Columns) -> String {
     let has = |name: &str| classes.iter().any(|class| class == name);
     let diseases: Vec<&str> = classes
         .iter()
@@ -122,5 +130,9 @@ pub fn looked_for(classes: &[String]) -> String {
         .map(|class| disease(class))
         .collect();
     let oedema = if has("dme") { "" } else { ", macular oedema included," };
-    format!("Looked for: {}. Anything else{oedema} was not assessed.", diseases.join(", "))
+    let forced = match task {
+        Task::Exclusive if !has(NORMAL) => " Every eye is given one of these, even a healthy one.",
+        _ => "",
+    };
+    format!("Looked for: {}.{forced} Anything else{oedema} was not assessed.", diseases.join(", "))
 }

@@ -80,7 +80,7 @@ impl Columns {
 pub struct Writer<W: Write> {
     out: W,
     format: Format,
-    classes: Vec<String>,
+    columns: Columns,
     names: Vec<String>,
     table: Table,
     written: usize,
@@ -111,8 +111,8 @@ impl<W: Write> Writer<W> {
             Format::Json => out.write_all(b"[")?,
             Format::Table | Format::Jsonl => {}
         }
-        let (classes, table) = (columns.classes.clone(), Table::new(subject));
-        Ok(Self { out, format, classes, names, table, written: 0 })
+        let (columns, table) = (columns.clone(), Table::new(subject));
+        Ok(Self { out, format, columns, names, table, written: 0 })
     }
 
     /// Makes room in a table for names of this many characters.
@@ -153,7 +153,7 @@ impl<W: Write> Writer<W> {
     /// Ends the file, and gives back what it was written to.
     pub fn finish(mut self) -> io::Result<W> {
         match self.format {
-            Format::Table => self.table.footer(&mut self.out, &self.classes)?,
+            Format::Table => self.table.footer(&mut self.out, &self.columns)?,
             Format::Json => self.out.write_all(b"\n]\n")?,
             Format::Csv | Format::Jsonl => {}
         }
