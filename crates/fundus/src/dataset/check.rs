@@ -94,17 +94,7 @@ impl Dataset {
         preparation: Option<&Preparation>,
         progress: &dyn Progress,
     ) -> Result<Checked, Error> {
-        if let ([], [first, ..]) = (&self.records[..], &self.missing[..]) {
-            let sheet = first.origin.row.as_ref().map_or(&*first.path, |(sheet, _)| sheet);
-            let problem = format!(
-                "none of the {} photographs that it lists ({}) was found, such as {}; put them in \
-                 or under the sheet's folder",
-                self.missing.len(),
-                first.source,
-                first.path.display()
-            );
-            return Err(Error::at(sheet, problem));
-        }
+        self.require_photographs()?;
         progress.begin("checking", self.records.len() as u64);
         let examine = |record: &mut Record| {
             if progress.should_stop() {
@@ -125,6 +115,21 @@ impl Dataset {
         };
         let outcomes = self.records.par_iter_mut().map(examine).collect::<Result<_, _>>()?;
         Ok(self.sort_out(outcomes))
+    }
+
+    pub(super) fn require_photographs(&self) -> Result<(), Error> {
+        if let ([], [first, ..]) = (&self.records[..], &self.missing[..]) {
+            let sheet = first.origin.row.as_ref().map_or(&*first.path, |(sheet, _)| sheet);
+            let problem = format!(
+                "none of the {} photographs that it lists ({}) was found, such as {}; put them in \
+                 or under the sheet's folder",
+                self.missing.len(),
+                first.source,
+                first.path.display()
+            );
+            return Err(Error::at(sheet, problem));
+        }
+        Ok(())
     }
 
     /// Divides the records, given what opening each one's photograph showed.

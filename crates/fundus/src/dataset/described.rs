@@ -10,7 +10,7 @@ use super::layout::Layout;
 use super::locate::{Located, Locator, Scope, name_key, parts, without_ending};
 use super::manifest::Columns;
 use super::rule::{Reading, Rule};
-use super::{Dataset, Error, Record};
+use super::{Dataset, Error, Record, Split};
 use crate::sheet::{self, Book, Column, Sheet};
 
 /// In a column's name, makes each row stand for two photographs.
@@ -47,7 +47,7 @@ impl Layout {
         let is_named = self.sheets.as_ref().is_none_or(|names| names.matches(path));
         let sheet = match &self.header {
             Some(header) if is_named => book.headless(&header.columns, header.separator as u8)?,
-            None if is_named || self.published => {
+            None if is_named || self.is_published() => {
                 book.find(&self.required().iter().map(String::as_str).collect::<Vec<_>>())?
             }
             _ => None,
@@ -90,7 +90,8 @@ impl Layout {
                 self.pattern.as_ref().and_then(|it| it.0.captures(without_ending(&text)));
             if captures.is_some() {
                 let split = locator.folders(path).iter().rev().find_map(|it| self.split_named(it));
-                let mut record = Record { split, ..Record::default() };
+                let mut record = Record::default();
+                self.place(&mut record, split);
                 self.label(&mut record, &text, &captures, |_| Vec::new(), &mut set);
                 set.push(record, Located::Found(locator.resolve(path)));
             }
@@ -109,6 +110,7 @@ impl Layout {
         let mut earlier = HashSet::new();
         for sheet in sheets {
             let before = (set.records.len(), set.missing.len());
+            set.files.push(sheet.path().to_owned());
             self.read_sheet(sheet, locator, &mut set)?;
             // ODIR ships the same rows in two sheets.
             let mut these = HashSet::new();
@@ -117,7 +119,7 @@ impl Layout {
                 records.extend(added.into_iter().filter(|record| {
                     let name = name_key(&record.path.to_string_lossy());
                     let identity = (name, record.split, record.reference.clone());
-                    let is_new = !self.published || !earlier.contains(&identity);
+                    let is_new = !self.is_published() || !earlier.contains(&identity);
                     these.insert(identity);
                     is_new
                 }));
@@ -146,7 +148,7 @@ impl Layout {
                 }
                 let mut record = columns.record(row)?;
                 record.eye = record.eye.or(*eye);
-                record.split = record.split.or(split);
+                self.place(&mut record, split);
                 let cells = |rule: usize| labels[rule].iter().map(|&it| row.text(it)).collect();
                 self.label(&mut record, name, &self.captures(name), cells, set);
                 set.push(record, locator.locate(row, columns.path, &scope)?);
@@ -177,6 +179,13 @@ impl Layout {
             [left, right].into_iter().for_each(|side| side.columns.leave_out(&own));
         }
         Ok(sides)
+    }
+
+    /// Gives a record the side that its sheet or folder stands for, unless the user wrote one.
+    fn place(&self, record: &mut Record, side: Option<Split>) {
+        if record.split.is_none() && side.is_some() {
+            (record.split, record.origin.official) = (side, self.is_published());
+        }
     }
 
     /// Fills in the labels from each rule's `cells`, and whatever the name gives.
@@ -212,6 +221,7 @@ impl Layout {
         let mut owners = HashMap::new();
         for book in sheets.iter().filter_map(|path| Book::read(path).ok()) {
             let Some(sheet) = book.find(&[left, right])? else { continue };
+            set.files.push(sheet.path().to_owned());
             let (left, right) = (sheet.require(left)?, sheet.require(right)?);
             for row in sheet.rows() {
                 let patient = name_key(row.given(left).unwrap_or(row.text(right)));
@@ -230,13 +240,16 @@ impl Layout {
 
     fn finish(&self, mut set: Dataset, locator: &Locator) -> Dataset {
         // A download that holds only the training part has no split to keep.
-        let is_divided = set.records.iter().any(|record| record.split > Some(super::Split::Train));
-        for record in set.records.iter_mut().chain(&mut set.missing).filter(|_| self.published) {
-            record.split = record.split.filter(|_| is_divided);
-            record.origin.official = record.split.is_some();
+        let is_divided = set.records.iter().any(|record| record.split > Some(Split::Train));
+        for record in set.rows().filter(|record| record.origin.official && !is_divided) {
+            (record.split, record.origin.official) = (None, false);
         }
+        set.files.extend(self.file.clone());
         set.note_unlisted(self.admitted(locator).map(|path| locator.resolve(path)));
-        set.describe(&format!("the layout `{}`", self.name), self.credit.as_deref());
+        set.describe(
+            if self.is_published() { "a public set" } else { "your layout" },
+            self.credit.as_deref(),
+        );
         set
     }
 

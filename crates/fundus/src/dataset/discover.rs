@@ -6,7 +6,7 @@ use walkdir::WalkDir;
 
 use super::layout::{BUILT_IN, Layout};
 use super::locate::Locator;
-use super::manifest::{LABELS, PATH};
+use super::manifest::{LABELS, PATH, PATIENT};
 use super::{Dataset, Error, Split, absolute, folders, manifest};
 use crate::sheet::{self, Book, Sheet};
 
@@ -67,8 +67,10 @@ fn recognise<'a>(
     book: &Book,
 ) -> Result<Option<(&'a Layout, Sheet)>, Error> {
     for layout in layouts {
+        let manifest = ["path", "labels", "source_label"];
+        let manifest = if layout.is_published() { &manifest[..2] } else { &manifest };
         if let Some(sheet) = layout.recognise(path, book)?
-            && !(layout.published && book.find(&["path", "labels"])?.is_some())
+            && book.find(manifest)?.is_none()
         {
             return Ok(Some((layout, sheet)));
         }
@@ -84,13 +86,16 @@ fn read_folder(locator: &Locator) -> Result<Dataset, Error> {
     if let Some(set) = read_described(&BUILT_IN, locator)? {
         return Ok(set);
     }
-    let mut manifests = Vec::new();
+    let (mut manifests, mut registers) = (Vec::new(), Vec::new());
     let mut failure = None;
     for path in sheets_in(root, 1).iter().filter(|path| !is_text(path)) {
         match Book::read(path) {
             Ok(book) => match book.find(&[PATH, LABELS])? {
                 Some(sheet) => manifests.push(sheet),
-                None if book.find(&[PATH])?.is_some() => failure = Some(no_manifest(path, &book)),
+                None if book.find(&[PATH])?.is_some() => {
+                    failure = Some(no_manifest(path, &book));
+                    registers.extend(book.find(&[PATH, PATIENT])?);
+                }
                 None => {}
             },
             Err(error) => failure = Some(error.into()),
@@ -108,7 +113,10 @@ fn read_folder(locator: &Locator) -> Result<Dataset, Error> {
     if let Some(failure) = failure.filter(|_| !locator.all().iter().any(is_in_class)) {
         return Err(failure);
     }
-    let set = folders::read(&name_of(root), locator)?;
+    let mut set = folders::read(&name_of(root), locator)?;
+    for sheet in &registers {
+        manifest::add_patients(sheet, locator, &mut set)?;
+    }
     if set.records.is_empty() {
         let problem = format!(
             "no labels were found for its {} photographs; put them in a folder for each class, \
@@ -168,7 +176,7 @@ fn read_described(layouts: &[Layout], locator: &Locator) -> Result<Option<Datase
     // A part of the set must not go missing because its sheet is damaged.
     let is_needed = |path: &Path| match found {
         Some(layout) => path.file_name().is_some_and(|name| layout.split_named(name).is_some()),
-        None => layouts.iter().all(|layout| !layout.published),
+        None => layouts.iter().all(|layout| !layout.is_published()),
     };
     if let Some((_, error)) = unreadable.into_iter().find(|(path, _)| is_needed(path)) {
         return Err(error.into());

@@ -1,7 +1,7 @@
 //! A data set's layout, described as data. `docs/data.md` gives the keys.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::{Regex, RegexBuilder};
@@ -22,7 +22,7 @@ pub(super) static BUILT_IN: LazyLock<Vec<Layout>> = LazyLock::new(|| {
     let texts = texts!("odir" "eyepacs" "idrid" "drishti" "messidor-2" "aptos" "rfmid" "origa"
         "messidor" "ddr" "stare" "jsiec" "diaretdb1" "refuge" "adam" "fives" "hrf");
     let parse = |text| Layout::parse(text).expect("the built-in layouts are valid");
-    texts.into_iter().map(|text| Layout { published: true, ..parse(text) }).collect()
+    texts.into_iter().map(parse).collect()
 });
 
 fn any_case(pattern: &str) -> Result<Regex, regex::Error> {
@@ -96,15 +96,21 @@ pub(super) struct Layout {
     pub lacks: Option<String>,
     #[serde(default)]
     pub labels: Vec<Rule>,
-    /// Whether this is a public set, whose split the user cannot be asked to mend.
+    /// Where a user's layout was read.
     #[serde(skip)]
-    pub published: bool,
+    pub file: Option<PathBuf>,
 }
 
 impl Layout {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let text = std::fs::read_to_string(path).map_err(FileError::on("read", path))?;
-        Self::parse(&text).map_err(|problem| Error::at(path, problem))
+        let layout = Self::parse(&text).map_err(|problem| Error::at(path, problem))?;
+        Ok(Self { file: Some(path.to_owned()), ..layout })
+    }
+
+    /// Whether this is a public set, whose faults the user cannot be asked to mend.
+    pub fn is_published(&self) -> bool {
+        self.file.is_none()
     }
 
     fn parse(text: &str) -> Result<Self, String> {

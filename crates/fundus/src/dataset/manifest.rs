@@ -1,6 +1,6 @@
 //! The project's own sheet: `path,labels`, and optional columns.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,7 +16,9 @@ use crate::sheet::{self, Column, Row, Sheet};
 pub(super) const PATH: &str = "path|file|filename|file name|filepath|file path|image|image name|\
                                image path|image file|image id|photograph|photo";
 pub(super) const LABELS: &str = "labels|label|diagnosis|class";
-const PATIENT: &str = "patient|patient id|patientid|subject|subject id|mrn";
+pub(super) const PATIENT: &str = "patient|patient id|patientid|patient no|patient no.|patient nr|\
+                                  patient #|patient number|patient code|subject|subject id|\
+                                  participant|participant id|pid|mrn|patient name";
 const EYE: &str = "eye|laterality";
 const SPLIT: &str = "split|subset|partition";
 const HEADER: [&str; 8] =
@@ -102,6 +104,7 @@ pub(super) fn read(
     locator: &Locator,
     set: &mut Dataset,
 ) -> Result<(), Error> {
+    set.files.push(sheet.path().to_owned());
     let mut columns = Columns::new(sheet, PATH, [None; 3])?;
     let found = sheet.require(LABELS)?;
     columns.leave_out(&[found]);
@@ -176,6 +179,35 @@ pub struct Named {
     pub eye: Option<Eye>,
 }
 
+fn named_in(sheet: &Sheet, path: &str, locator: &Locator) -> Result<Vec<Named>, sheet::Error> {
+    let (path, patient, eye) = (sheet.require(path)?, sheet.column(PATIENT)?, sheet.column(EYE)?);
+    let preferred = preferred_folders();
+    let scope = Scope { folder: &locator.root, preferred: &preferred, admits: &|_| true };
+    let named = |row: Row| {
+        let (Located::Found(path) | Located::Missing(path)) = locator.locate(row, path, &scope)?;
+        Ok(Named { path, patient: row.given(patient).map(String::from), eye: row.parse(eye)? })
+    };
+    sheet.rows().map(named).collect()
+}
+
+/// Gives the records of class folders the patients and eyes that a sheet beside them names.
+pub(super) fn add_patients(
+    sheet: &Sheet,
+    locator: &Locator,
+    set: &mut Dataset,
+) -> Result<(), Error> {
+    let named = named_in(sheet, PATH, locator)?;
+    let named: HashMap<&Path, &Named> = named.iter().map(|it| (it.path.as_path(), it)).collect();
+    for record in &mut set.records {
+        if let Some(Named { patient, eye, .. }) = named.get(record.path.as_path()) {
+            record.patient = patient.clone().or(record.patient.take());
+            record.eye = eye.or(record.eye);
+        }
+    }
+    set.files.push(sheet.path().to_owned());
+    Ok(())
+}
+
 /// The photographs that a sheet names, in its order. It need not have labels.
 pub fn named_photographs(path: &Path) -> Result<Vec<Named>, Error> {
     let (folder, file) = absolute(path)?;
@@ -187,18 +219,7 @@ pub fn named_photographs(path: &Path) -> Result<Vec<Named>, Error> {
         None => {
             let names = format!("{PATH}|id code");
             let sheet = book.find(&[&names])?.ok_or_else(|| book.missing_header(&[&names]))?;
-            let column = sheet.require(&names)?;
-            let (patient, eye) = (sheet.column(PATIENT)?, sheet.column(EYE)?);
-            let (locator, preferred) = (Locator::new(&folder), preferred_folders());
-            let scope = Scope { folder: &folder, preferred: &preferred, admits: &|_| true };
-            let mut all = Vec::new();
-            for row in sheet.rows() {
-                let (Located::Found(path) | Located::Missing(path)) =
-                    locator.locate(row, column, &scope)?;
-                let patient = row.given(patient).map(String::from);
-                all.push(Named { path, patient, eye: row.parse(eye)? });
-            }
-            all
+            named_in(&sheet, &names, &Locator::new(&folder))?
         }
     };
     // Results name a photograph as the user named its sheet.

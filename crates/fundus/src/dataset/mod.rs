@@ -4,6 +4,7 @@
 //! [`Checked::split`] gives each its side.
 
 mod check;
+mod counts;
 mod described;
 mod discover;
 mod folders;
@@ -15,6 +16,7 @@ mod problems;
 mod record;
 mod rule;
 mod split;
+mod summary;
 #[cfg(test)]
 mod tests;
 
@@ -26,6 +28,7 @@ use locate::Located;
 pub use manifest::{Named, named_photographs};
 pub use record::{Origin, Record, Split};
 pub use split::SplitPlan;
+pub use summary::Summary;
 
 pub use crate::cache::Digest;
 use crate::{FileError, cache, classes, sheet};
@@ -102,6 +105,8 @@ pub struct Dataset {
     pub unknown: BTreeMap<(String, String), String>,
     /// The sets.
     pub sources: Vec<Source>,
+    /// The sheets and layouts that were read.
+    files: Vec<PathBuf>,
 }
 
 impl Dataset {
@@ -135,6 +140,17 @@ impl Dataset {
         Self::read(data).map(Self::into_rows)
     }
 
+    /// Refuses a `path` to write to that is one of the set's own files.
+    pub fn refuse_overwriting(&self, path: &Path) -> Result<(), Error> {
+        let Ok(target) = path.canonicalize() else { return Ok(()) };
+        let photographs = self.records.iter().map(|record| &record.path).chain(&self.unlisted);
+        let mut inputs = self.files.iter().chain(photographs);
+        if inputs.any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+            return Err(Error::at(path, "this is part of the data; write to another file"));
+        }
+        Ok(())
+    }
+
     fn into_rows(mut self) -> Vec<Record> {
         self.records.append(&mut self.missing);
         self.records.sort_by_cached_key(|it| (it.origin.set, it.origin.row.clone(), it.eye));
@@ -156,6 +172,7 @@ impl Dataset {
         self.records.append(&mut other.records);
         self.missing.append(&mut other.missing);
         self.unlisted.append(&mut other.unlisted);
+        self.files.append(&mut other.files);
         self.unknown.append(&mut other.unknown);
         other.sources.retain(|source| self.sources.iter().all(|ours| ours.name != source.name));
         self.sources.append(&mut other.sources);

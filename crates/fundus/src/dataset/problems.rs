@@ -70,7 +70,10 @@ impl Checked {
     pub fn notes(&self) -> Vec<String> {
         let note = |Problem { title, entries }: Problem| {
             let first: String = entries[0].text.replace(char::is_control, " ");
-            format!("{title}: {}, such as {first}", entries.len())
+            match entries.len() {
+                1 => format!("{title}: {first}"),
+                count => format!("{title}: {count}, such as {first}"),
+            }
         };
         self.problems().into_iter().map(note).collect()
     }
@@ -124,7 +127,22 @@ impl Checked {
             self.one_source(),
         );
         add("Patients with very many photographs", self.large_groups());
+        add(
+            "Sources without patient IDs, kept apart only by duplicates and file names",
+            self.anonymous(),
+        );
         problems
+    }
+
+    fn anonymous(&self) -> Vec<Entry> {
+        let mut counts = BTreeMap::<&str, usize>::new();
+        for case in self.cases.iter().filter(|case| case.record.patient.is_none()) {
+            *counts.entry(&case.record.source).or_default() += 1;
+        }
+        counts
+            .iter()
+            .map(|(source, count)| format!("{source}, {count} photographs").into())
+            .collect()
     }
 
     fn own_labels(&self) -> Vec<Entry> {

@@ -61,6 +61,10 @@ impl Checked {
     /// are left out; the user's are refused. `classes` are those of a balanced test set.
     pub fn split(&mut self, plan: &SplitPlan, classes: Option<&Classes>) -> Result<(), Error> {
         plan.validate()?;
+        if self.cases.is_empty() {
+            let notes = self.notes().join("\n");
+            return Err(Error::Plan(format!("no photograph can be used.\n{notes}")));
+        }
         if plan.test_per_class.is_some() {
             self.forget_official_split();
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use calamine::{Data, Reader, SheetVisible};
+use calamine::{Data, Dimensions, Range, Reader, SheetVisible, Sheets};
 
 use super::writer::unguard;
 use super::{Error, Line, MAX_BYTES, Sheet, has_ending, no_column};
@@ -202,7 +202,13 @@ fn worksheets(bytes: &[u8]) -> Result<Vec<(String, Vec<Line>)>, calamine::Error>
             {
                 continue;
             }
-            let range = workbook.worksheet_range(&about.name)?;
+            let mut range = workbook.worksheet_range(&about.name)?;
+            let merged = match &mut workbook {
+                Sheets::Xlsx(workbook) => workbook.merge_cells_by_sheet_name(&about.name)?,
+                Sheets::Xls(workbook) => workbook.merge_cells_by_sheet_name(&about.name)?,
+                _ => Vec::new(),
+            };
+            merged.iter().for_each(|cells| fill_down(&mut range, cells));
             let first = range.start().map_or(0, |(row, _)| row as usize) + 1;
             let lines = range.rows().enumerate().filter_map(|(offset, cells)| {
                 let width = cells.iter().rposition(|cell| *cell != Data::Empty)? + 1;
@@ -214,6 +220,16 @@ fn worksheets(bytes: &[u8]) -> Result<Vec<(String, Vec<Line>)>, calamine::Error>
     };
     // The parser of the old binary format indexes past the end of some damaged files.
     std::panic::catch_unwind(read).unwrap_or(Err(calamine::Error::Msg("it is damaged")))
+}
+
+/// A patient's ID is often merged over the rows of both eyes, and only the first holds it.
+fn fill_down(range: &mut Range<Data>, merged: &Dimensions) {
+    let (top, column) = merged.start;
+    if let (Some(value), Some((last, _))) = (range.get_value(merged.start).cloned(), range.end()) {
+        for row in (top..=merged.end.0.min(last)).skip(1) {
+            range.set_value((row, column), value.clone());
+        }
+    }
 }
 
 fn workbook_cell(cell: &Data) -> String {

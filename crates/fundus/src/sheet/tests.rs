@@ -63,9 +63,10 @@ fn a_workbook_is_searched_for_its_one_table() {
     workbook.add_worksheet().write(0, 0, "Notes").unwrap();
     let table = workbook.add_worksheet();
     table.write(1, 1, "Title").unwrap().write_row(3, 1, ["Path ", "Labels"]).unwrap();
-    table.write(5, 1, 12.0).unwrap().write(5, 2, " dr").unwrap();
+    table.write(5, 1, 12.0).unwrap().write(6, 1, "b").unwrap();
+    table.merge_range(5, 2, 6, 2, " dr", &rust_xlsxwriter::Format::new()).unwrap();
     let sheet = open("s.xlsx", workbook.save_to_buffer().unwrap(), &["path", "labels"]).unwrap();
-    assert_eq!(pairs(&sheet), [(6, "12", "dr")]);
+    assert_eq!(pairs(&sheet), [(6, "12", "dr"), (7, "b", "dr")]);
 
     workbook.add_worksheet().write_row(0, 0, ["path", "labels"]).unwrap();
     let error = open("s.xlsx", workbook.save_to_buffer().unwrap(), &["path"]).unwrap_err();

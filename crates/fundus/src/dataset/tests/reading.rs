@@ -66,6 +66,12 @@ fn class_folders_are_joined_by_name() {
 }
 
 #[test]
+fn class_folders_take_their_patients_from_a_sheet_beside_them() {
+    let folder = Folder::with(&["dr/a.jpg"], &[("people.csv", "File,Patient No,Eye\na,7,L")]);
+    assert_eq!(folder.lines(&folder.read(&[""]).unwrap().records), ["dr/a.jpg = dr (dr) 7 left"]);
+}
+
+#[test]
 fn a_folder_that_is_not_clearly_one_set_is_refused() {
     let manifest = "path,labels\na,dr";
     let cases: [(&[(&str, &str)], &str); 5] = [

@@ -237,7 +237,7 @@ proptest! {
         let mut checked = checked(&rows);
         match checked.split(&SplitPlan { seed, validation, test, test_per_class }, None) {
             Err(Error::Leak { .. }) => prop_assert!(rows.iter().any(|row| row.split.is_some() && !row.official)),
-            Err(_) => prop_assert!(test_per_class.is_some()),
+            Err(_) => prop_assert!(test_per_class.is_some() || checked.cases.is_empty()),
             Ok(()) => {
                 prop_assert_eq!(checked.cases.len() + checked.left_out.len(), rows.len());
                 let mut sides = HashMap::new();
