@@ -75,6 +75,12 @@ impl Groups {
     }
 }
 
+/// For each record, a number that it shares with its patient's others. No photograph is opened.
+pub(crate) fn patient_groups(records: &[Record]) -> Vec<usize> {
+    let mut groups = Groups((0..records.len()).collect()).with_patients(records);
+    (0..records.len()).map(|position| groups.find(position)).collect()
+}
+
 /// What the spellings of one ID share: `P 07` and `p-07`, or `007` and `7.0`.
 fn patient_key(id: &str) -> Vec<String> {
     id.split(':').map(value_key).collect()

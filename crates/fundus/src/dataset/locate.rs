@@ -16,18 +16,18 @@ pub(super) fn photographs(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// A name without a picture's ending.
-pub(super) fn without_ending(name: &str) -> &str {
+pub(crate) fn without_ending(name: &str) -> &str {
     let is_picture = |ending: &str| ENDINGS.iter().any(|it| ending.eq_ignore_ascii_case(it));
     name.rsplit_once('.').filter(|(_, ending)| is_picture(ending)).map_or(name, |(stem, _)| stem)
 }
 
 /// The parts of a path written on any system.
-pub(super) fn parts(path: &str) -> Vec<&str> {
+pub(crate) fn parts(path: &str) -> Vec<&str> {
     path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect()
 }
 
 /// What two spellings of a file's name share. A spreadsheet drops the zeros of `007`.
-pub(super) fn name_key(path: &str) -> String {
+pub(crate) fn name_key(path: &str) -> String {
     let stem = without_ending(parts(path).last().unwrap_or(&"")).trim();
     stem.parse::<u64>().map_or_else(|_| stem.to_lowercase(), |number| number.to_string())
 }

@@ -24,7 +24,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 pub use check::{Case, Checked, Duplicates, LeftOut, Reason};
+pub(crate) use groups::patient_groups;
 use locate::Located;
+pub(crate) use locate::{name_key, parts, without_ending};
 pub use manifest::{Named, named_photographs};
 pub use record::{Origin, Record, Split};
 pub use split::SplitPlan;

@@ -168,8 +168,7 @@ fn eyes_that_share_a_name_stay_together_without_being_given_an_id() {
     for (one, other, together) in cases {
         let records = [one, other]
             .map(|name| Record { path: format!("{name}.png").into(), ..Record::default() });
-        let mut groups = groups::Groups::of_duplicates(&[None, None]).with_patients(&records);
-        assert_eq!(groups.find(1) == 0, together, "{one} {other}");
+        assert_eq!(patient_groups(&records) == [0, 0], together, "{one} {other}");
     }
 }
 
