@@ -23,17 +23,20 @@ mod field;
 mod fingerprint;
 mod photograph;
 mod prepared;
+mod quality;
 mod random;
 mod resample;
 mod survey;
 mod ungradable;
 mod walk;
 
-pub use decode::{MAX_BYTES, MAX_PIXELS, ReadError, decode, read, read_bytes};
+pub use decode::{
+    MAX_BYTES, MAX_FRAMES, MAX_PIXELS, ReadError, SIGNATURE_BYTES, decode, read, read_bytes,
+};
 pub use fingerprint::{Fingerprint, FingerprintIndex, InvalidFingerprint};
 pub use image::RgbImage;
 pub use photograph::{Eye, Photograph, UnknownEye};
 pub use prepared::{Crop, PREPARATION_VERSION, Preparation, Prepared, Region};
 pub use survey::{Survey, prepare};
 pub use ungradable::Ungradable;
-pub use walk::{WalkError, walk};
+pub use walk::{WalkError, is_listed, walk};

@@ -1,7 +1,8 @@
 //! Scaling and sampling of RGB pictures.
 
-use fast_image_resize::images::{Image, ImageRef};
-use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::U8x3;
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::RgbImage;
 
 use crate::Region;
@@ -30,11 +31,16 @@ pub(crate) fn resize(
         crop_width,
         crop_height,
     );
-    let source = ImageRef::new(source.width(), source.height(), source.as_raw(), PixelType::U8x3)
-        .expect("an RgbImage holds three bytes a pixel");
-    let mut target = Image::new(width, height, PixelType::U8x3);
-    Resizer::new().resize(&source, &mut target, &options).expect("the box lies in the picture");
-    RgbImage::from_raw(width, height, target.into_vec()).expect("the sizes are the same")
+    let mut resized = RgbImage::new(width, height);
+    // The typed call compiles the filters for one kind of pixel, the untyped one for thirteen.
+    let source = TypedImageRef::<U8x3>::from_buffer(source.width(), source.height(), source)
+        .expect("three bytes a pixel");
+    let mut target =
+        TypedImage::<U8x3>::from_buffer(width, height, &mut resized).expect("three bytes a pixel");
+    Resizer::new()
+        .resize_typed(&source, &mut target, &options)
+        .expect("the box lies in the picture");
+    resized
 }
 
 /// The bilinear sample at fractions of the width and height, or `None` outside the picture.

@@ -3,8 +3,9 @@
 use fast_image_resize::FilterType;
 use image::RgbImage;
 
-use crate::field::{Field, Rim};
-use crate::resample::{brightness, quantile, resize};
+use crate::field::Field;
+use crate::quality::Appearance;
+use crate::resample::resize;
 use crate::{Crop, Fingerprint, Photograph, Preparation, Prepared, Region, Ungradable};
 
 /// The side of the view of the field from which quality and fingerprint are taken.
@@ -15,6 +16,7 @@ pub struct Survey<'a> {
     photograph: &'a Photograph,
     field: Field,
     view: RgbImage,
+    appearance: Appearance,
 }
 
 impl<'a> Survey<'a> {
@@ -23,28 +25,24 @@ impl<'a> Survey<'a> {
         if photograph.pixels.is_empty() {
             return Err(Ungradable::Blank);
         }
+        let survey = Self::unchecked(photograph);
+        survey.appearance.check_subject()?;
+        Ok(survey)
+    }
+
+    /// The survey of any picture that has pixels, for fitting the rules.
+    #[doc(hidden)]
+    pub fn unchecked(photograph: &'a Photograph) -> Self {
         let field = Field::find(&photograph.pixels);
         let size = (VIEW as u32, VIEW as u32);
         let view = resize(&photograph.pixels, field.region(), size, FilterType::CatmullRom);
-        let inside: Vec<_> = view
-            .pixels()
-            .zip(field.coverage(VIEW, 0.05))
-            .filter(|(_, share)| *share == 1.0)
-            .map(|(pixel, _)| pixel.0.map(f32::from))
-            .collect();
-        let mut levels: Vec<f32> = inside.iter().copied().map(brightness).collect();
-        if quantile(&mut levels, 0.99) < 10.0 {
-            return Err(Ungradable::Blank);
-        }
-        let mean =
-            |of: fn(&[f32; 3]) -> f32| inside.iter().map(of).sum::<f32>() / inside.len() as f32;
-        if field.rim() == Rim::Missing && mean(|[red, _, blue]| red - blue) < 5.0 {
-            return Err(Ungradable::NoField);
-        }
-        if mean(|[red, green, blue]| (red - green).abs() + (green - blue).abs()) < 1.0 {
-            return Err(Ungradable::Grey);
-        }
-        Ok(Self { photograph, field, view })
+        Self { photograph, field, appearance: Appearance::of(&view, &field), view }
+    }
+
+    /// What the rules are fitted to.
+    #[doc(hidden)]
+    pub fn measures(&self) -> &[f32] {
+        &self.appearance.measures
     }
 
     /// The square that a network sees.
@@ -69,9 +67,7 @@ impl<'a> Survey<'a> {
 
     /// Refuses a photograph too poor to grade.
     pub fn quality(&self) -> Result<(), Ungradable> {
-        let mut levels: Vec<f32> =
-            self.view.pixels().map(|pixel| brightness(pixel.0.map(f32::from))).collect();
-        if quantile(&mut levels, 0.6) < 25.0 { Err(Ungradable::TooDark) } else { Ok(()) }
+        self.appearance.check_quality()
     }
 
     /// What this photograph shares with its copies.

@@ -1,12 +1,13 @@
 //! Finding the photographs in a folder.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
-use crate::decode::Format;
+use crate::decode::{Format, SIGNATURE_BYTES};
 
 /// Endings that promise a photograph. Such a file is listed whatever it holds, so that one that is
 /// damaged, or in a format that cannot be read, is reported instead of missed.
@@ -44,7 +45,7 @@ pub fn walk(folder: &Path) -> Vec<Result<PathBuf, WalkError>> {
         .follow_links(true)
         .sort_by_file_name()
         .into_iter()
-        .filter_entry(|entry| entry.depth() == 0 || !is_system(entry))
+        .filter_entry(|entry| entry.depth() == 0 || !is_system(entry.file_name()))
         .filter_map(|entry| match entry {
             Ok(entry) => (entry.file_type().is_file() && may_be_photograph(entry.path()))
                 .then(|| Ok(entry.into_path())),
@@ -57,19 +58,29 @@ pub fn walk(folder: &Path) -> Vec<Result<PathBuf, WalkError>> {
         .collect()
 }
 
-fn is_system(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy().to_lowercase();
+/// Whether [`walk`] would list the file at `relative` in a folder, whose first [`SIGNATURE_BYTES`]
+/// bytes are `start`.
+pub fn is_listed(relative: &Path, start: &[u8]) -> bool {
+    !relative.iter().any(is_system) && (has_ending(relative) || Format::of(start).is_some())
+}
+
+fn is_system(name: &OsStr) -> bool {
+    let name = name.to_string_lossy().to_lowercase();
     name.starts_with('.') || SYSTEM_NAMES.contains(&name.as_str())
 }
 
+fn has_ending(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|ending| ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known)))
+}
+
 fn may_be_photograph(path: &Path) -> bool {
-    let ending = path.extension().unwrap_or_default();
-    if ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known)) {
+    if has_ending(path) {
         return true;
     }
     let mut start = Vec::new();
-    let read = File::open(path)
-        .and_then(|file| file.take(Format::SIGNATURE_BYTES).read_to_end(&mut start));
+    let read =
+        File::open(path).and_then(|file| file.take(SIGNATURE_BYTES as u64).read_to_end(&mut start));
     // A file that cannot be opened may be a photograph, and reading it will give the reason.
     read.is_err() || Format::of(&start).is_some()
 }

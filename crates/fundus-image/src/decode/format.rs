@@ -2,6 +2,9 @@
 
 use image::ImageFormat;
 
+/// How much of the start of a file tells its format.
+pub const SIGNATURE_BYTES: usize = 132;
+
 /// A kind of file that can be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -11,13 +14,15 @@ pub(crate) enum Format {
     Ppm,
     Bmp,
     WebP,
+    Dicom,
 }
 
 impl Format {
-    /// How much of a file [`Format::of`] looks at.
-    pub const SIGNATURE_BYTES: u64 = 132;
-
     pub fn of(bytes: &[u8]) -> Option<Self> {
+        // First, because a DICOM preamble may hold a TIFF header.
+        if super::dicom::recognise(bytes) {
+            return Some(Self::Dicom);
+        }
         match image::guess_format(bytes).ok()? {
             ImageFormat::Jpeg => Some(Self::Jpeg),
             ImageFormat::Png => Some(Self::Png),
@@ -38,6 +43,19 @@ impl Format {
             Self::Ppm => "PPM",
             Self::Bmp => "BMP",
             Self::WebP => "WebP",
+            Self::Dicom => "DICOM",
         }
+    }
+}
+
+/// What a file that is in none of the formats seems to be.
+pub(super) fn describe_other(bytes: &[u8]) -> &'static str {
+    match bytes.trim_ascii_start() {
+        [b'<', ..] => "a web page, not a picture, as when a download fails",
+        [b'%', b'P', b'D', b'F', ..] => "a PDF document",
+        [b'I', b'I', 43, 0, ..] | [b'M', b'M', 0, 43, ..] => "a BigTIFF picture",
+        [b'G', b'I', b'F', b'8', ..] => "a GIF picture",
+        [_, _, _, _, b'f', b't', b'y', b'p', ..] => "a HEIC or AVIF picture, or a video",
+        _ => "not a picture in a known format",
     }
 }

@@ -6,22 +6,37 @@ use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
-use zune_jpeg::{JpegDecoder, JpegScale};
+use zune_jpeg::{JpegDecoder, JpegScale, SampleRatios};
 
 use super::{Format, ReadError, check_pixels, upright};
 use crate::Photograph;
 use crate::field::Field;
 use crate::survey::VIEW;
 
-pub(super) fn decode(bytes: &[u8], side: usize) -> Result<Photograph, ReadError> {
-    // Without strict mode, the missing part of a cut-off file comes back grey.
+/// What the three components are if the stream does not say.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Unmarked {
+    YCbCr,
+    Rgb,
+}
+
+pub(super) fn decode(
+    bytes: &[u8],
+    side: usize,
+    unmarked: Unmarked,
+) -> Result<Photograph, ReadError> {
     let options = DecoderOptions::default()
-        .set_strict_mode(true)
         .set_max_width(usize::from(u16::MAX))
-        .set_max_height(usize::from(u16::MAX))
-        .jpeg_set_out_colorspace(ColorSpace::RGB);
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
+        .set_max_height(usize::from(u16::MAX));
+    // Stray bytes between headers are common and harmless. The pixels are read strictly, or the
+    // missing part of a cut-off file would come back grey.
+    let mut decoder =
+        JpegDecoder::new_with_options(ZCursor::new(bytes), options.set_strict_mode(false));
     decoder.decode_headers().map_err(explain)?;
+    // Asking for the YCbCr that the decoder believes it has turns its conversion off.
+    let is_rgb = unmarked == Unmarked::Rgb && is_unmarked(bytes, &decoder);
+    let output = if is_rgb { ColorSpace::YCbCr } else { ColorSpace::RGB };
+    decoder.set_options(options.set_strict_mode(true).jpeg_set_out_colorspace(output));
     let (width, height) = decoder.dimensions().ok_or_else(|| Format::Jpeg.damaged("no size"))?;
     check_pixels(width as u64 * height as u64)?;
     let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
@@ -54,9 +69,22 @@ pub(super) fn decode(bytes: &[u8], side: usize) -> Result<Photograph, ReadError>
     Ok(upright(pixels, size, orientation.unwrap_or(Orientation::NoTransforms)))
 }
 
+/// Whether YCbCr is only the decoder's guess. Cameras tag ordinary YCbCr JPEGs as RGB in DICOM;
+/// those have a JFIF, Exif or Adobe marker, or subsampled colour.
+fn is_unmarked(bytes: &[u8], decoder: &JpegDecoder<ZCursor<&[u8]>>) -> bool {
+    let Some(info) = decoder.info() else { return false };
+    let marked = matches!(bytes.get(2..4), Some([0xff, 0xe0 | 0xe1 | 0xee]));
+    decoder.input_colorspace() == Some(ColorSpace::YCbCr)
+        && info.sample_ratio == SampleRatios::None
+        && (info.sof.is_lossless() || !marked)
+}
+
 fn explain(error: DecodeErrors) -> ReadError {
     match error {
         DecodeErrors::Unsupported(_) => Format::Jpeg.unsupported(error),
+        DecodeErrors::FormatStatic(detail) if detail.contains("not supported") => {
+            Format::Jpeg.unsupported(detail)
+        }
         _ => Format::Jpeg.damaged(error),
     }
 }

@@ -1,21 +1,32 @@
 //! From a file to its photographs.
 
+mod colour;
+mod contain;
+mod dicom;
 mod format;
 mod jpeg;
 mod raster;
+mod tiff;
 
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use image::metadata::Orientation;
+use image::{DynamicImage, RgbImage};
+
 use crate::Photograph;
 pub(crate) use format::Format;
+pub use format::SIGNATURE_BYTES;
 
 /// The largest file that is read: 512 MiB.
 pub const MAX_BYTES: u64 = 512 << 20;
 /// The most pixels in a file, over all its frames.
 pub const MAX_PIXELS: u64 = 120_000_000;
+
+/// The most frames in a file.
+pub const MAX_FRAMES: usize = 1_000;
 
 /// Why a file gives no photograph. The messages leave the file's name to the caller.
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +67,9 @@ pub enum ReadError {
         .0.div_ceil(1_000_000), MAX_PIXELS / 1_000_000
     )]
     TooManyPixels(u64),
+    /// The file is past [`MAX_FRAMES`].
+    #[error("the file has more than the limit of {MAX_FRAMES} frames: export single photographs")]
+    TooManyFrames,
 }
 
 impl Format {
@@ -101,10 +115,28 @@ pub fn decode(bytes: &[u8], side: usize) -> Result<Vec<Photograph>, ReadError> {
     if bytes.is_empty() {
         return Err(ReadError::Empty);
     }
-    match Format::of(bytes).ok_or(ReadError::NotPhotograph("not a picture"))? {
-        Format::Jpeg => Ok(vec![jpeg::decode(bytes, side)?]),
-        format => Ok(vec![raster::decode(bytes, format)?]),
+    let format =
+        Format::of(bytes).ok_or_else(|| ReadError::NotPhotograph(format::describe_other(bytes)))?;
+    let decoded = contain::contain(|| match format {
+        Format::Dicom => dicom::decode(bytes, side),
+        Format::Tiff => tiff::decode(bytes),
+        Format::Jpeg => Ok(vec![jpeg::decode(bytes, side, jpeg::Unmarked::YCbCr)?]),
+        Format::Png | Format::Ppm | Format::Bmp | Format::WebP => {
+            Ok(vec![raster::decode(bytes, format)?])
+        }
+    });
+    let mut photographs = decoded.ok_or_else(|| format.damaged("the decoder gave up"))??;
+    if photographs.len() > 1 {
+        photographs
+            .iter_mut()
+            .zip(1..)
+            .for_each(|(photograph, frame)| photograph.frame = Some(frame));
     }
+    Ok(photographs)
+}
+
+fn check_frames(count: usize) -> Result<(), ReadError> {
+    if count > MAX_FRAMES { Err(ReadError::TooManyFrames) } else { Ok(()) }
 }
 
 fn check_bytes(length: u64) -> Result<(), ReadError> {
@@ -116,13 +148,9 @@ fn check_pixels(pixels: u64) -> Result<(), ReadError> {
 }
 
 /// `pixels` turned upright; `stored_size` is their full size before turning.
-fn upright(
-    pixels: image::RgbImage,
-    stored_size: (u32, u32),
-    orientation: image::metadata::Orientation,
-) -> Photograph {
+fn upright(pixels: RgbImage, stored_size: (u32, u32), orientation: Orientation) -> Photograph {
     let width = pixels.width();
-    let mut picture = image::DynamicImage::from(pixels);
+    let mut picture = DynamicImage::from(pixels);
     picture.apply_orientation(orientation);
     let original_size =
         if picture.width() == width { stored_size } else { (stored_size.1, stored_size.0) };

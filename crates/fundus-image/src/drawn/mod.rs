@@ -1,5 +1,7 @@
 //! Drawn pictures that pass for fundus photographs, for tests.
 
+mod dicom;
+
 use std::f32::consts::{PI, TAU};
 
 use image::codecs::jpeg::JpegEncoder;
@@ -9,6 +11,7 @@ use image::{Rgb, RgbImage};
 use crate::Photograph;
 use crate::random::Random;
 use crate::resample::Colour;
+pub use dicom::{DicomFile, dicom};
 
 /// The field's radius as a share of the side.
 const RADIUS: f32 = 0.47;
