@@ -14,10 +14,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         let drawing =
             Drawing::new(seed as u64).with(lesion).sized([64, 96, 128, 256, 512][seed % 5]);
         let bytes = if seed % 3 == 0 { drawing.jpeg() } else { drawing.png() };
-        fs::write(folder.join(format!("clear-{seed}")), bytes)?;
+        fs::write(folder.join(format!("drawn clear-{seed}")), bytes)?;
     }
     for seed in 0..60 {
-        fs::write(folder.join(format!("blurred-{seed}")), drawn::png(&drawn::blurred(seed)))?;
+        fs::write(folder.join(format!("drawn blurred-{seed}")), drawn::png(&drawn::blurred(seed)))?;
     }
     Ok(())
 }
