@@ -76,6 +76,8 @@ fn each_real_sheet_is_told_from_the_others() {
 #[ignore = "needs ../shared"]
 fn idrid_has_six_pairs_of_which_three_conflict() {
     let mut checked = check("idrid");
+    // 013 and 397 are one eye photographed twice, which may be joined or not.
+    checked.duplicates.retain(|pair| stem(&pair.records[0]) != "IDRiD_013");
     assert_eq!(checked.duplicates.len(), 6);
     let conflicts = checked.duplicates.iter().filter(|pair| pair.conflict);
     let conflicts: Vec<_> =
