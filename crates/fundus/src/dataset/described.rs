@@ -142,8 +142,11 @@ impl Layout {
         let sides = self.sides(sheet)?;
         for row in sheet.rows() {
             for Side { eye, columns, labels } in &sides {
-                let Some(name) = row.given(columns.path) else { continue };
-                if row.given(only).is_some_and(|only| name_key(only) != name_key(name)) {
+                let name = row.text(columns.path);
+                let lacks_this_eye = eye.is_some() && row.given(columns.path).is_none();
+                if lacks_this_eye
+                    || row.given(only).is_some_and(|only| name_key(only) != name_key(name))
+                {
                     continue;
                 }
                 let mut record = columns.record(row)?;

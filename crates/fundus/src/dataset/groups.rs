@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use fundus_image::{Fingerprint, FingerprintIndex};
@@ -9,6 +10,9 @@ use regex::Regex;
 
 use super::Record;
 use super::rule::value_key;
+
+/// More photographs than this are seldom one person's.
+pub(super) const MANY_PHOTOGRAPHS: usize = 20;
 
 /// Disjoint sets of the numbers below a count.
 #[derive(Clone)]
@@ -35,8 +39,7 @@ impl Groups {
         self.join_equal(records.iter().map(|record| record.patient.as_deref().map(patient_key)));
         // Without an ID, `12_left` and `12_right` are taken to be one person. Joining two people
         // costs nothing; dividing one is a leak.
-        let keys: Vec<_> =
-            records.iter().map(|it| Some((&it.source, name_without_eye(it)?))).collect();
+        let keys = names_without_eye(records);
         let mut unnamed = HashMap::new();
         for (position, key) in keys.iter().enumerate() {
             if let (Some(key), None) = (key, &records[position].patient) {
@@ -86,15 +89,57 @@ fn patient_key(id: &str) -> Vec<String> {
     id.split(':').map(value_key).collect()
 }
 
-/// For a file named after an eye, the part of its name that the other eye's would share.
-fn name_without_eye(record: &Record) -> Option<String> {
-    static EYE: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"^(|.*?[\d _.-])(?:left|right|os|od|le|re|l|r)(|[\d _.(-].*)$";
-        Regex::new(pattern).expect("the pattern is valid")
+/// For each file named after an eye, its source and what the other eye's name would share.
+fn names_without_eye(records: &[Record]) -> Vec<Option<(&str, PathBuf)>> {
+    let names: Vec<Option<EyeName>> = records.iter().map(EyeName::of).collect();
+    let mut sharers = HashMap::<_, Vec<&str>>::new();
+    for (record, name) in records.iter().zip(&names) {
+        if let Some(name) = name {
+            sharers.entry((record.source.as_str(), name.person())).or_default().push(&name.stem);
+        }
+    }
+    // A part that many files share, or a name that recurs in folder after folder, is no person's.
+    sharers.retain(|(_, person), stems| {
+        stems.sort_unstable();
+        let recurs = stems.windows(3).any(|three| three[0] == three[2]);
+        person.contains(char::is_alphanumeric) && stems.len() <= MANY_PHOTOGRAPHS && !recurs
     });
-    let stem = record.path.file_stem()?.to_string_lossy().to_lowercase();
-    let (_, [before, after]) = EYE.captures(&stem)?.extract();
-    // In `12_left_2` the patient is before the eye; in `img_left_12` it may be after.
-    let is_numbered = before.contains(|it: char| it.is_ascii_digit());
-    Some(if is_numbered { before.to_owned() } else { format!("{before}/{after}") })
+    let keys = records.iter().zip(&names).map(|(record, name)| {
+        let (source, name) = (record.source.as_str(), name.as_ref()?);
+        Some(if sharers.contains_key(&(source, name.person())) {
+            (source, name.person().into())
+        } else {
+            (source, record.path.with_file_name(name.without_eye()))
+        })
+    });
+    keys.collect()
+}
+
+/// A file's name, and the parts of it on either side of the eye.
+struct EyeName {
+    stem: String,
+    before: String,
+    after: String,
+}
+
+impl EyeName {
+    fn of(record: &Record) -> Option<Self> {
+        static EYE: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r"^(|.*?[0-9 _.-])(?:left|right|os|od|le|re|l|r)(|[0-9 _.(-].*)$";
+            Regex::new(pattern).expect("the pattern is valid")
+        });
+        let stem = record.path.file_stem()?.to_string_lossy().to_lowercase();
+        let [before, after] = EYE.captures(&stem)?.extract().1.map(String::from);
+        Some(Self { stem, before, after })
+    }
+
+    fn without_eye(&self) -> String {
+        format!("{}*{}", self.before, self.after)
+    }
+
+    /// In `12_left_2` the person is before the eye; in `img_left_12` they may be after it.
+    fn person(&self) -> String {
+        let is_numbered = self.before.contains(|it: char| it.is_ascii_digit());
+        if is_numbered { self.before.clone() } else { self.without_eye() }
+    }
 }

@@ -1,7 +1,7 @@
 //! From a name in a sheet to a file.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::layout::Wildcards;
@@ -26,10 +26,24 @@ pub(crate) fn parts(path: &str) -> Vec<&str> {
     path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect()
 }
 
-/// What two spellings of a file's name share. A spreadsheet drops the zeros of `007`.
+/// What two spellings of a file's name share. A spreadsheet makes `007` into `7` or `7.0`.
 pub(crate) fn name_key(path: &str) -> String {
     let stem = without_ending(parts(path).last().unwrap_or(&"")).trim();
-    stem.parse::<u64>().map_or_else(|_| stem.to_lowercase(), |number| number.to_string())
+    stem.trim_end_matches(".0")
+        .parse::<u64>()
+        .map_or_else(|_| stem.to_lowercase(), |number| number.to_string())
+}
+
+/// The files under each of their [`tails`], and under their whole path after a slash. The name alone
+/// would not do: every patient's folder may hold a `left.jpg`.
+type Index = HashMap<String, Vec<usize>>;
+
+/// `a/b/c`, `b/c` and `c`, for `A/b/c.jpg`.
+fn tails(path: &str) -> Vec<String> {
+    let mut parts: Vec<String> = parts(path).into_iter().map(str::to_lowercase).collect();
+    parts.pop();
+    parts.push(name_key(path));
+    (0..parts.len()).map(|start| parts[start..].join("/")).collect()
 }
 
 /// Where a row's photograph is, or would be.
@@ -51,14 +65,14 @@ pub(super) struct Scope<'a> {
 pub(super) struct Locator {
     pub root: PathBuf,
     all: OnceCell<Vec<PathBuf>>,
-    by_name: OnceCell<HashMap<String, Vec<usize>>>,
+    index: OnceCell<Index>,
     resolved_folders: RefCell<HashMap<PathBuf, PathBuf>>,
 }
 
 impl Locator {
     pub fn new(root: &Path) -> Self {
-        let (all, by_name, resolved_folders) = Default::default();
-        Self { root: root.to_owned(), all, by_name, resolved_folders }
+        let (all, index, resolved_folders) = Default::default();
+        Self { root: root.to_owned(), all, index, resolved_folders }
     }
 
     pub fn all(&self) -> &[PathBuf] {
@@ -105,18 +119,26 @@ impl Locator {
     }
 
     fn best(&self, name: &str, scope: &Scope) -> Vec<&Path> {
-        let by_name = self.by_name.get_or_init(|| {
-            let mut by_name = HashMap::<_, Vec<_>>::new();
+        let index = self.index.get_or_init(|| {
+            let mut index = Index::new();
             for (position, path) in self.all().iter().enumerate() {
-                by_name.entry(name_key(&path.to_string_lossy())).or_default().push(position);
+                let inside = path.strip_prefix(&self.root).unwrap_or(path);
+                let tails = tails(&inside.to_string_lossy());
+                index.entry(format!("/{}", tails[0])).or_default().push(position);
+                tails.into_iter().for_each(|tail| index.entry(tail).or_default().push(position));
             }
-            by_name
+            index
         });
-        let candidates = by_name.get(&name_key(name)).into_iter().flatten();
-        let ranked: Vec<_> = (candidates.map(|&position| self.all()[position].as_path()))
-            .filter(|path| (scope.admits)(path))
-            .filter_map(|path| Some((self.rank(name, path, scope)?, path)))
-            .collect();
+        // Either the file's path ends with what was written, or the other way round.
+        let tails = tails(name);
+        let keys = tails.iter().map(|tail| format!("/{tail}")).chain([tails[0].clone()]);
+        let candidates: BTreeSet<usize> =
+            keys.filter_map(|it| index.get(&it)).flatten().copied().collect();
+        let ranked: Vec<_> =
+            (candidates.into_iter().map(|position| self.all()[position].as_path()))
+                .filter(|path| (scope.admits)(path))
+                .filter_map(|path| Some((self.rank(name, path, scope)?, path)))
+                .collect();
         let best = ranked.iter().map(|(rank, _)| *rank).max();
         ranked.into_iter().filter(|(rank, _)| Some(*rank) == best).map(|(_, path)| path).collect()
     }

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::groups::MANY_PHOTOGRAPHS;
 use super::manifest::joined;
 use super::{Checked, Reason, Record};
 use crate::classes::Label;
 
 /// A class with this share from one source is reported: a network may learn that camera.
 const NEARLY_ALL: f64 = 0.9;
-/// One patient with more photographs than this, and a tenth of all, is probably a shared ID.
-const MANY_PHOTOGRAPHS: usize = 20;
 
 /// One kind of fault, and its instances.
 pub(super) struct Problem {

@@ -89,8 +89,10 @@ impl<'a> Row<'a> {
         convert: impl FnOnce(&str) -> Result<T, String>,
     ) -> Result<Option<T>, Error> {
         let Some(text) = self.given(column) else { return Ok(None) };
-        convert(text)
-            .map(Some)
-            .map_err(|problem| self.error(column, format!("{text:?}: {problem}")))
+        convert(text).map(Some).map_err(|problem| {
+            let value = format!("{text:?}");
+            let is_quoted = problem.contains(&value);
+            self.error(column, if is_quoted { problem } else { format!("{value}: {problem}") })
+        })
     }
 }

@@ -12,6 +12,7 @@ fn a_name_finds_its_photograph_however_it_is_written_and_never_another() {
         (r"C:\Users\me\two\1.jpg", Some("two/1.jpg")),
         ("one/../two/1.jpg", Some("two/1.jpg")),
         ("7", Some("img/007.png")),
+        ("7.0", Some("img/007.png")),
         ("v1.2", Some("img/v1.2.png")),
         ("one/2.jpg", None),
         ("/elsewhere/one/2.jpg", None),

@@ -164,11 +164,29 @@ fn eyes_that_share_a_name_stay_together_without_being_given_an_id() {
         ("img_left_3", "img_right_4", false),
         ("12_left", "13_right", false),
         ("normal", "normar", false),
+        ("dr/12_left", "normal/12_right", true),
+        ("ann/left", "ann/right", true),
+        ("ann/left", "bob/right", false),
     ];
     for (one, other, together) in cases {
         let records = [one, other]
             .map(|name| Record { path: format!("{name}.png").into(), ..Record::default() });
         assert_eq!(patient_groups(&records) == [0, 0], together, "{one} {other}");
+    }
+}
+
+#[test]
+fn a_name_that_everyone_shares_joins_only_the_two_eyes() {
+    for name in ["{n}/photo_{eye}.png", "2024_{eye}_{n}.png"] {
+        let record = |position: usize| {
+            let name = name.replace("{n}", &(position / 2).to_string());
+            Record {
+                path: name.replace("{eye}", ["L", "R"][position % 2]).into(),
+                ..Record::default()
+            }
+        };
+        let groups = patient_groups(&(0..30).map(record).collect::<Vec<_>>());
+        assert_eq!(groups, (0..30).map(|position| position / 2 * 2).collect::<Vec<_>>(), "{name}");
     }
 }
 
