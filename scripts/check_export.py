@@ -5,6 +5,7 @@ python scripts/check_export.py PHOTOGRAPHS... [--model DIR] [--fundus PROGRAM]
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,8 +22,8 @@ from PIL import Image
 from safetensors.torch import load_file
 
 PROBABILITY_TOLERANCE = 0.02
-# Relative L2 error. The program computes in bf16 where the processor has it.
-LOGIT_TOLERANCE = 0.03
+# Relative L2 error, with both sides in 32-bit floats.
+LOGIT_TOLERANCE = 1e-3
 BATCH = 8
 
 Array = NDArray[np.float32]
@@ -56,12 +57,16 @@ def report(what: str, error: float, tolerance: float) -> bool:
     return passed
 
 
+def gradable(folder: Path) -> list[Json]:
+    index = map(json.loads, (folder / "prepared.jsonl").read_text(encoding="utf-8").splitlines())
+    return [line for line in index if line["status"] == "ok"]
+
+
 def check(folder: Path) -> bool:
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
     session = onnxruntime.InferenceSession(folder / "model.onnx")
     facts = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
-    index = map(json.loads, (folder / "prepared.jsonl").read_text(encoding="utf-8").splitlines())
-    lines = [line for line in index if line["status"] == "ok"]
+    lines = gradable(folder)
     if not lines:
         sys.exit("none of the photographs is gradable")
     images = batches(folder, lines)
@@ -71,6 +76,8 @@ def check(folder: Path) -> bool:
     what = f"ONNX Runtime, largest difference in probability over {len(lines)} photographs"
     verdicts = [report(what, float(np.abs(theirs - ours).max()), PROBABILITY_TOLERANCE)]
 
+    lines = gradable(folder / "f32")
+    images = batches(folder / "f32", lines)
     for position, member in enumerate(facts["members"]):
         file = folder / f"member-{position + 1}.{member['network']}.safetensors"
         logits = timm_logits(file, member, facts["views"], images)
@@ -88,8 +95,11 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         model = ["--model", arguments.model] if arguments.model else []
-        outputs = ["-o", f"{folder}/model.onnx", "--members", folder, "--into", folder]
-        subprocess.run([arguments.fundus, "export", *model, *outputs, "--prepare", *arguments.photographs], check=True)
+        export = [arguments.fundus, "export", *model, "--prepare", *arguments.photographs, "--into"]
+        subprocess.run([*export, folder, "-o", f"{folder}/model.onnx", "--members", folder], check=True)
+        # Probabilities are compared as users get them, in bf16 if the processor has it. Logits are compared in f32,
+        # where rounding cannot hide a small mistake.
+        subprocess.run([*export, f"{folder}/f32"], check=True, env=os.environ | {"FUNDUS_CPU": "portable"})
         sys.exit(0 if check(Path(folder)) else 1)
 
 

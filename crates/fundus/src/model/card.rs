@@ -79,7 +79,8 @@ pub fn write(model: &Model, draft: &Draft) -> Result<String, Error> {
         sections.push(section(source, &own, &figures_of(&own)));
     }
 
-    let recipe = serde_json::to_string_pretty(&draft.recipe).expect("a JSON value can be written");
+    let keys = draft.recipe.as_object().into_iter().flatten();
+    let recipe: Vec<String> = keys.map(|(key, value)| format!("    {key}: {value}")).collect();
     let facts = context! {
         id => model.id(),
         notice => NOTICE,
@@ -100,7 +101,7 @@ pub fn write(model: &Model, draft: &Draft) -> Result<String, Error> {
         results => sections,
         weaknesses => weaknesses(draft, &overall),
         command => draft.command.as_ref().map(|command| command.replace('\n', "\n    ")),
-        recipe => format!("    {}", recipe.replace('\n', "\n    ")),
+        recipe => recipe.join("\n"),
     };
     let card = Environment::new().render_str(include_str!("card.md"), facts);
     Ok(card.expect("the template is valid") + "\n")

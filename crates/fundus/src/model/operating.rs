@@ -33,10 +33,11 @@ const LOWEST_SHOWN: f64 = 0.1;
 const NORMAL_SHOWN: f64 = 0.05;
 /// By how much the favoured class's likelihood ratio may be lowered, in the order tried.
 const FAVOURS: [f64; 7] = [1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0];
-/// Favouring stops once this share of the favoured class is referred.
-const FAVOURED_GOAL: f64 = 0.9;
-/// It also stops before it would push another class below this share.
-const OTHERS_FLOOR: f64 = 0.7;
+/// Until the favoured class is referred at the first share of a pair, it may push the other classes
+/// down to the second.
+const BARGAINS: [(f64, f64); 2] = [(0.85, 0.6), (0.9, 0.7)];
+/// What a class that starts near or under such a floor may still lose.
+const LEEWAY: f64 = 0.07;
 
 /// Changes to a model's [`OperatingPoint`]. What is `None` stays as it was trained.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -220,14 +221,12 @@ impl Tuner<'_> {
         let Some(favoured) = self.favoured else { return even };
         let mut best = even.clone();
         for &favour in &FAVOURS[1..] {
-            if self.caught(favoured, &best).is_none_or(|caught| caught >= FAVOURED_GOAL) {
-                break;
-            }
+            let Some(caught) = self.caught(favoured, &best) else { break };
+            let Some((_, floor)) = BARGAINS.iter().find(|(goal, _)| caught < *goal) else { break };
             let next = self.spend(share, favour);
-            // A class that was under the floor to begin with may lose one case in twenty.
             let is_starved = |&class: &usize| {
                 let shares = self.caught(class, &even).zip(self.caught(class, &next));
-                shares.is_some_and(|(before, after)| after < OTHERS_FLOOR.min(before - 0.05))
+                shares.is_some_and(|(before, after)| after < floor.min(before - LEEWAY))
             };
             if self.referring.iter().any(is_starved) {
                 break;

@@ -110,8 +110,9 @@ impl Job {
         run.journals.map(Journals::remove).transpose()?;
         if let Some(path) = &self.output {
             let (Summary { rows, referred, unread }, path) = (summary, path.display());
-            progress
-                .note(&format!("{path}: {referred} of {rows} to refer, {unread} of them unread."));
+            let unread =
+                if unread > 0 { format!(", {unread} of them unread") } else { String::new() };
+            progress.note(&format!("{path}: {referred} of {rows} photographs to refer{unread}."));
         }
         Ok(summary)
     }

@@ -10,7 +10,7 @@ pub const NORMAL: &str = "normal";
 pub const LIKELY: f64 = 0.5;
 
 /// What the percentages mean.
-pub const LEGEND: &str = "A percentage is the chance that the result is true. \"Possible\" is \
+pub const LEGEND: &str = "A percentage is how sure the model is. \"Possible\" is \
                           under 50%, but too high to pass over.";
 
 /// A class as a person would say it. The user's own classes keep their names.
