@@ -7,7 +7,7 @@ use fundus::classes::{Classes, NormalRule, Task};
 use fundus::model::{Draft, Member, Model, NORMAL_REFERRED, Views};
 use fundus::nn::{Architecture, Network, Normalisation, Storage};
 use fundus::photograph::drawn::{self, Drawing};
-use fundus::photograph::{Crop, Preparation};
+use fundus::photograph::{Crop, Eye, Preparation};
 use fundus::results::{self, Row, Status};
 
 use crate::support::Scratch;
@@ -157,13 +157,23 @@ fn the_report_puts_the_most_urgent_first_and_keeps_names_as_text() {
 #[test]
 fn patients_are_joined_by_tags_a_sheet_or_names() {
     let scratch = with_photographs(&["eyes/7_left.png", "eyes/7_right.png", "x.png", "y.png"]);
+    let frames = [Drawing::new(8).pixels(), Drawing::new(9).pixels()];
+    scratch.write("eyes/IM1", drawn::dicom(&frames, "P1", Eye::Right));
     scratch.write("list.csv", "path,patient,eye\nx.png,=9,OS\ny.png,=9,OD\n");
+    let table = predict(&scratch, "eyes/IM1", 0).stdout;
+    assert!(
+        table.contains("IM1 (frame 2)") && table.contains("[patient P1, right eye]"),
+        "{table}"
+    );
     let lines = predict(&scratch, "eyes list.csv --by-patient --format json", 0).stdout;
     let patients: Vec<serde_json::Value> = serde_json::from_str(&lines).unwrap();
     let facts = |it: &serde_json::Value| {
         format!("{} {} {}", it["patient"], it["photographs"], it["missing_eye"])
     };
-    assert_eq!(patients.iter().map(facts).collect::<Vec<_>>(), [r#""7" 2 []"#, r#""=9" 2 []"#]);
+    assert_eq!(
+        patients.iter().map(facts).collect::<Vec<_>>(),
+        [r#""7" 2 []"#, r#""P1" 2 ["left"]"#, r#""=9" 2 []"#]
+    );
 }
 
 #[test]
