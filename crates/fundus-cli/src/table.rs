@@ -1,7 +1,9 @@
 //! A report's table, as a terminal shows it.
 
+use std::path::Path;
+
 use comfy_table::CellAlignment;
-use fundus::report::Table;
+use fundus::report::{Table, terminal_text};
 
 /// The caption and the aligned rows. A column whose cells all start with a digit is set right.
 pub fn text(table: &Table) -> String {
@@ -15,4 +17,12 @@ pub fn text(table: &Table) -> String {
         }
     }
     format!("{}\n{}\n", table.caption(), text.trim_fmt())
+}
+
+/// Prints a report's opening line and main tables, and says where the rest is.
+pub fn print_report(lead: &str, tables: &[Table], folder: &Path) -> anyhow::Result<()> {
+    let tables: Vec<String> = tables.iter().map(text).collect();
+    crate::terminal::print(&format!("{}\n\n{}", terminal_text(lead), tables.join("\n")))?;
+    eprintln!("The report is {}", folder.join("report.html").display());
+    Ok(())
 }

@@ -74,12 +74,13 @@ impl Counts {
 pub struct Confusion {
     classes: usize,
     cells: Vec<u64>,
+    total: u64,
 }
 
 impl Confusion {
     /// A matrix with nothing counted yet.
     pub fn new(classes: usize) -> Self {
-        Self { classes, cells: vec![0; classes * classes] }
+        Self { classes, cells: vec![0; classes * classes], total: 0 }
     }
 
     /// Counts pairs of (actual, predicted), each below `classes`.
@@ -94,6 +95,7 @@ impl Confusion {
     /// Counts `times` more cases of `actual` that were called `predicted`.
     pub fn add(&mut self, actual: usize, predicted: usize, times: u64) {
         self.cells[actual * self.classes..][..self.classes][predicted] += times;
+        self.total += times;
     }
 
     /// How many classes there are.
@@ -108,7 +110,7 @@ impl Confusion {
 
     /// How many cases were counted.
     pub fn total(&self) -> u64 {
-        self.cells.iter().sum()
+        self.total
     }
 
     /// One class against the rest.

@@ -2,20 +2,22 @@
 
 mod canvas;
 mod figure;
+mod folder;
 mod picture;
 mod table;
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 use serde::Serialize;
 
 pub use figure::{Axis, BoxGroup, Figure, Series};
+pub use folder::{Contents, Folder};
 pub use picture::{Picture, Thumbnail};
 pub use table::{Cell, Style, Table, terminal_text};
 
-use crate::{FileError, write_atomically};
+use crate::FileError;
 
 /// What every report and model card says, once.
 pub const NOTICE: &str = "For research and decision support. This is not a medical device.";
@@ -35,6 +37,9 @@ pub enum ReportError {
     /// A thumbnail could not be made.
     #[error("cannot make a thumbnail: {0}")]
     Thumbnail(#[from] image::ImageError),
+    /// The folder holds a file that a report would replace, and that no earlier one wrote.
+    #[error("{} is in the way, and is not from an earlier report; choose another --out", .0.display())]
+    Occupied(PathBuf),
     /// A table or figure could not be saved.
     #[error(transparent)]
     File(#[from] FileError),
@@ -44,12 +49,14 @@ pub enum ReportError {
 /// footer with the version and [`NOTICE`].
 ///
 /// Every value is escaped. The template can call `table`, `figure`, `figures` and `gallery` with a
-/// [`Table`], a [`Figure`], a list of figures and a list of [`Picture`]s.
+/// [`Table`], a [`Figure`], a list of figures and a list of [`Picture`]s, and `headline` with pairs
+/// of a name and a [`Cell`].
 pub fn page(title: &str, body: &str, context: &impl Serialize) -> Result<String, ReportError> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     // The macros are on one line with the body's first, so that an error names the right line.
-    let body = format!("{{% from 'parts.html' import table, figure, figures, gallery %}}{body}");
+    let body =
+        format!("{{% from 'parts.html' import table, figure, figures, gallery, headline %}}{body}");
     environment.add_template("parts.html", include_str!("parts.html"))?;
     let body = environment.render_named_str("body.html", &body, Serde(context))?;
     let frame = context! {
@@ -60,19 +67,6 @@ pub fn page(title: &str, body: &str, context: &impl Serialize) -> Result<String,
         version => env!("CARGO_PKG_VERSION"),
     };
     Ok(environment.render_named_str("page.html", include_str!("page.html"), frame)?)
-}
-
-/// Writes `tables/<name>.csv` and `figures/<name>.svg` under `folder`.
-pub fn save(folder: &Path, tables: &[&Table], figures: &[&Figure]) -> Result<(), ReportError> {
-    for table in tables {
-        let path = folder.join("tables").join(format!("{}.csv", table.name()));
-        write_atomically(&path, table.to_csv().as_bytes())?;
-    }
-    for figure in figures {
-        let path = folder.join("figures").join(format!("{}.svg", figure.name()));
-        write_atomically(&path, figure.svg().as_bytes())?;
-    }
-    Ok(())
 }
 
 /// A name that is safe as a file's, whatever class or column it was made from.
@@ -115,8 +109,6 @@ mod tests {
 
     #[test]
     fn a_name_cannot_leave_its_folder() {
-        let folder = tempfile::tempdir().unwrap();
-        save(folder.path(), &[&Table::new("../By DR/mild", "", ["a"])], &[]).unwrap();
-        assert!(folder.path().join("tables/---by-dr-mild.csv").is_file());
+        assert_eq!(Table::new("../By DR/mild", "", ["a"]).name(), "---by-dr-mild");
     }
 }

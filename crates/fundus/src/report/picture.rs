@@ -1,9 +1,11 @@
 //! Photographs inside a page.
 
+use std::path::Path;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::codecs::jpeg::JpegEncoder;
 use image::error::{ParameterError, ParameterErrorKind};
-use image::{DynamicImage, ImageError, RgbImage};
+use image::{ExtendedColorType, ImageEncoder, ImageError, RgbImage, imageops};
 use serde::Serialize;
 
 use super::ReportError;
@@ -20,12 +22,14 @@ impl Thumbnail {
     pub fn from_rgb(width: u32, height: u32, pixels: &[u8]) -> Result<Self, ReportError> {
         let mismatch = ParameterError::from_kind(ParameterErrorKind::DimensionMismatch);
         let image = RgbImage::from_raw(width, height, pixels.to_vec());
-        let mut image = DynamicImage::from(image.ok_or(ImageError::Parameter(mismatch))?);
+        let mut image = image.ok_or(ImageError::Parameter(mismatch))?;
         if width.max(height) > Self::SIDE {
-            image = image.thumbnail(Self::SIDE, Self::SIDE);
+            let scaled = |side: u32| (side * Self::SIDE).div_ceil(width.max(height));
+            image = imageops::thumbnail(&image, scaled(width), scaled(height));
         }
         let mut jpeg = Vec::new();
-        image.write_with_encoder(JpegEncoder::new_with_quality(&mut jpeg, 85))?;
+        let encoder = JpegEncoder::new_with_quality(&mut jpeg, 85);
+        encoder.write_image(&image, image.width(), image.height(), ExtendedColorType::Rgb8)?;
         Ok(Self(format!("data:image/jpeg;base64,{}", BASE64_STANDARD.encode(jpeg))))
     }
 }
@@ -39,4 +43,14 @@ pub struct Picture {
     pub title: String,
     /// Further lines.
     pub lines: Vec<String>,
+}
+
+impl Picture {
+    /// A file as it is, under its name.
+    pub fn of_file(path: &Path, lines: Vec<String>) -> Self {
+        let frames = fundus_image::read(path, Thumbnail::SIDE as usize).ok();
+        let pixels = frames.as_ref().map(|frames| &frames[0].pixels);
+        let image = pixels.and_then(|it| Thumbnail::from_rgb(it.width(), it.height(), it).ok());
+        Self { image, title: path.file_name().unwrap_or_default().to_string_lossy().into(), lines }
+    }
 }
