@@ -21,8 +21,8 @@ const FLAG_COLUMNS: [&str; 3] = ["confident", "refer", "majority"];
 
 /// Reads a sheet, JSON Lines or a JSON array of results. Paths are left as they are written.
 ///
-/// A row needs its `path` and, unless its `status` says why not, a `prediction`, `findings` or a
-/// `p_<class>`. Class names are read as labels are, so `DR` is `dr`.
+/// A row needs its `path`. One without a `prediction`, `findings` or a `p_<class>` has the status
+/// `error`. Class names are read as labels are, so `DR` is `dr`.
 pub fn read(path: &Path) -> Result<Vec<Row>, Error> {
     let mut rows = match Format::of_path(path) {
         Some(Format::Json | Format::Jsonl) => read_json(path)?,
@@ -37,15 +37,21 @@ pub fn read(path: &Path) -> Result<Vec<Row>, Error> {
     if rows.iter().all(|row| row.findings.iter().all(Vec::is_empty)) && rows.iter().any(is_vote) {
         rows.iter_mut().for_each(|row| row.findings = None);
     }
-    let answers = |row: &Row| {
-        row.status != Status::Ok
-            || row.prediction.is_some()
-            || row.findings.is_some()
-            || !row.probabilities.is_empty()
+    // Where other rows have a prediction or probabilities, a blank one is a failure of the tool's,
+    // and must not pass for an eye without findings.
+    let is_scored = |row: &Row| row.prediction.is_some() || !row.probabilities.is_empty();
+    let any_scored = rows.iter().any(is_scored);
+    let is_blank = |row: &Row| {
+        let has_findings = row.findings.as_ref().is_some_and(|it| !any_scored || !it.is_empty());
+        row.status == Status::Ok && !is_scored(row) && !has_findings
     };
-    if !rows.iter().any(answers) {
+    if rows.iter().all(is_blank) {
         let problem = "it holds no results: they need `prediction`, `findings` or `p_<class>`";
         return Err(Error::Content { path: path.to_owned(), problem: problem.to_owned() });
+    }
+    for row in rows.iter_mut().filter(|row| is_blank(row)) {
+        (row.status, row.findings) = (Status::Error, None);
+        row.reason.get_or_insert_with(|| "the row has no result".to_owned());
     }
     Ok(rows)
 }
@@ -76,8 +82,8 @@ fn read_sheet(path: &Path) -> Result<Vec<Row>, Error> {
     let flags = FLAG_COLUMNS.into_iter().map(find).collect::<Result<Vec<_>, sheet::Error>>()?;
     let mut numbers = vec![("confidence".to_owned(), sheet.column("confidence")?)];
     for (_, name) in sheet.columns() {
-        if name.to_lowercase().starts_with(PROBABILITY_PREFIX) {
-            numbers.push((name.to_lowercase(), sheet.column(name)?));
+        if let Some(("p" | "P", class)) = name.split_once(['_', ' ', '-']) {
+            numbers.push((format!("{PROBABILITY_PREFIX}{class}"), sheet.column(name)?));
         }
     }
     let read_row = |line: sheet::Row| {
@@ -128,7 +134,7 @@ impl Fields<'_> {
 }
 
 fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T, String> {
-    text.parse().map_err(|error| format!("`{name}` cannot be {text:?}: {error}"))
+    text.trim().parse().map_err(|error| format!("`{name}` cannot be {text:?}: {error}"))
 }
 
 impl Row {

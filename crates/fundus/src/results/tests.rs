@@ -90,9 +90,21 @@ fn another_tools_results_need_few_columns() {
         Row { path: "a.jpg".into(), probabilities: vec![("dr".into(), 0.5)], ..Row::default() };
     for (name, text) in [
         ("r.csv", "Image;P_DR;note\na.jpg;0,5;x\n"),
-        ("r.jsonl", r#"{"path": "a.jpg", "p_dr": "0.5", "note": {}}"#),
+        ("r.csv", "Path,P Dr\na.jpg,50%\n"),
+        ("r.jsonl", r#"{"path": "a.jpg", "p_dr": " 0.5", "note": {}}"#),
     ] {
         assert_eq!(read_back(name, text.as_bytes()).unwrap(), std::slice::from_ref(&expected));
+    }
+}
+
+#[test]
+fn a_blank_row_is_a_normal_eye_only_where_findings_are_all_there_is() {
+    for (text, status) in [
+        ("path,findings\na,dr\nb,\n", Status::Ok),
+        ("path,findings,p_dr\na,dr,0.9\nb,,\n", Status::Error),
+        ("path,prediction\na,dr\nb,\n", Status::Error),
+    ] {
+        assert_eq!(read_back("r.csv", text.as_bytes()).unwrap()[1].status, status, "{text}");
     }
 }
 
