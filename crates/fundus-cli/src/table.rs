@@ -5,14 +5,14 @@ use std::path::Path;
 use comfy_table::CellAlignment;
 use fundus::report::{Table, terminal_text};
 
-/// The caption and the aligned rows. A column whose cells all start with a digit is set right.
+/// The caption and the aligned rows.
 pub fn text(table: &Table) -> String {
-    let rows = table.text_rows();
     let mut text = comfy_table::Table::new();
-    text.load_style(comfy_table::presets::NOTHING).set_header(table.header()).add_rows(&rows);
-    for (position, column) in text.column_iter_mut().enumerate() {
-        let is_figure = |cell: &str| cell.chars().next().is_none_or(|it| it.is_ascii_digit());
-        if position > 0 && rows.iter().all(|row| is_figure(&row[position])) {
+    text.load_style(comfy_table::presets::NOTHING)
+        .set_header(table.header())
+        .add_rows(table.text_rows());
+    for (column, is_numeric) in text.column_iter_mut().zip(table.numeric_columns()) {
+        if is_numeric {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }

@@ -126,6 +126,12 @@ fn other_tools_files_are_understood() {
             "path,p_dr\na,0.7\nb,0.2\nc,0.8\n",
             json!({ "/classes/dr/auroc/value": 0.5, "/classes/dr/ppv/value": 0.5 }),
         ),
+        // The data's own labels outrank the names that the program knows.
+        (
+            "path,labels\na,healthy\nb,dr_referable\n",
+            "path,prediction\na,healthy\nb,dr_referable\n",
+            json!({ "/accuracy/value": 1.0, "/counts/scored": 2 }),
+        ),
         // "No DR" is normal only where DR is all that is asked.
         (graded, "path,prediction\na,dr\nb,normal\nc,normal\n", json!({ "/counts/scored": 3 })),
         (

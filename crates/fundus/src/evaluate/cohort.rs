@@ -180,6 +180,6 @@ impl Cohort {
 }
 
 /// Leaves out a record that is not on the side asked for.
-pub(crate) fn off_side(record: &Record, split: Option<Split>) -> Option<Exclusion> {
+pub(super) fn off_side(record: &Record, split: Option<Split>) -> Option<Exclusion> {
     (split.is_some() && record.split != split).then_some(Exclusion::OtherSplit)
 }

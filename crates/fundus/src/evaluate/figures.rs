@@ -1,5 +1,7 @@
 //! An evaluation's curves, matrices and pictures.
 
+use std::collections::HashSet;
+
 use fundus_stats::{Confusion, Forecasts, Ranking, Scored};
 
 use super::metrics::scores;
@@ -119,7 +121,7 @@ impl Evaluation {
             );
         }
         turns.sort_by_key(|(turn, ..)| *turn);
-        let mut shown = std::collections::HashSet::new();
+        let mut shown = HashSet::new();
         turns.retain(|(.., (position, _))| shown.insert(*position));
 
         let picture =

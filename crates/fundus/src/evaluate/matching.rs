@@ -94,10 +94,12 @@ impl<'a> Matcher<'a> {
         let places = [sheet.with_file_name("").join(written), written.into()];
         let files: Vec<PathBuf> = places.into_iter().filter(|place| place.is_file()).collect();
         let exact = |file: &PathBuf| {
-            let folder = std::path::absolute(file).ok()?.parent()?.canonicalize().ok()?;
-            self.exact.get(folder.join(file.file_name()?).as_path())
+            let file = std::path::absolute(file).ok()?;
+            let resolved = || Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
+            self.exact.get(file.as_path()).or_else(|| self.exact.get(resolved()?.as_path()))
         };
-        if let Some(&record) = self.exact.get(Path::new(written)).or(files.iter().find_map(exact)) {
+        let same = self.exact.get(Path::new(written)).or_else(|| files.iter().find_map(exact));
+        if let Some(&record) = same {
             return Ok(Some(Match { record, closeness: usize::MAX }));
         }
 
@@ -113,10 +115,8 @@ impl<'a> Matcher<'a> {
         // IDRiD's test photographs have the names of its training ones. A file that is here, and is
         // not a copy of the record's, is another photograph.
         let size = |file: &PathBuf| file.metadata().ok().map(|facts| facts.len());
-        let is_another = |record| {
-            let own = size(path(record));
-            own.is_some() && !files.is_empty() && files.iter().all(|file| size(file) != own)
-        };
+        let differs = |own| files.iter().all(|file| size(file) != Some(own));
+        let is_another = |record| !files.is_empty() && size(path(record)).is_some_and(differs);
         match second {
             None => Ok((!is_another(first)).then_some(Match { record: first, closeness })),
             Some(second) => Err(format!(

@@ -117,13 +117,12 @@ pub(super) fn write(evaluation: &Evaluation, folder: Folder) -> Result<(), Repor
     }
     let curves = evaluation.curves()?;
     let galleries = [("Diseases missed", Mistake::Missed), ("False alarms", Mistake::FalseAlarm)];
-    let shown = tables.iter().filter(|table| !table.is_empty());
     let context = json!({
         "summary": provenance.summary,
         "looked_for": words::looked_for(&columns),
         "warnings": provenance.warnings,
         "tiles": tiles(evaluation),
-        "tables": ByClass(shown.map(|table| (table.name().to_owned(), table)).collect()),
+        "tables": report::by_name(&tables),
         "unanswered": evaluation.unanswered_table(LISTED),
         "unanswered_count": evaluation.metrics.total - evaluation.metrics.scored,
         "matrices": matrices,
@@ -139,7 +138,7 @@ pub(super) fn write(evaluation: &Evaluation, folder: Folder) -> Result<(), Repor
     folder.write(Contents {
         summary: &summary(evaluation),
         page: report::page("Evaluation", include_str!("report.html"), &context)?,
-        tables: tables.iter().filter(|table| !table.is_empty()).collect(),
+        tables: &tables,
         figures: matrices.iter().chain(&curves).chain(&provenance.learning_curves).collect(),
         others: vec![(
             PREDICTIONS_FILE.to_owned(),

@@ -95,8 +95,8 @@ pub(super) fn gather(
     let mut flow = Flow::of(&dataset);
     let sources = std::mem::take(&mut dataset.sources);
     let (mut records, mut exclusions) = usable_records(dataset, split, &mut flow);
-    let Predictions { task, classes: named, rows } =
-        Predictions::read(path, &Vocabulary::new(given, records.iter()))?;
+    let vocabulary = Vocabulary::new(given, &records);
+    let Predictions { task, classes: named, rows } = Predictions::read(path, &vocabulary)?;
     let (mut paired, strays) = pair(&Matcher::new(&records), rows, path)?;
     for ((record, rows), exclusion) in records.iter_mut().zip(&paired).zip(&mut exclusions) {
         record.patient = record.patient.take().or_else(|| rows.first()?.patient.clone());
@@ -106,7 +106,7 @@ pub(super) fn gather(
     let scored: Vec<&Record> =
         records.iter().zip(&exclusions).filter(|(_, out)| out.is_none()).map(|it| it.0).collect();
     let list =
-        if given.is_empty() { infer(task, &named, &paired, &scored) } else { given.to_vec() };
+        if given.is_empty() { infer(task, &named, &paired, &scored) } else { vocabulary.given };
     let classes = with_normal_rule(task, list, normal, &scored)?;
     for row in paired.iter_mut().flatten() {
         widen(row, &named, &classes)

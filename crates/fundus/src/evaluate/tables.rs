@@ -86,7 +86,8 @@ impl Evaluation {
             .with_rows(rows(&self.metrics).map(class_row))
             .with_note(
                 "A photograph counts for a class only if its source assessed that class. A macro \
-                 mean is over the classes for which the figure is defined.",
+                 mean is over the classes for which the figure is defined. No interval is shown \
+                 where every draw of patients gives the same value.",
             )
     }
 

@@ -19,30 +19,33 @@ const ALIASES: [(&str, &str); 5] = [
 
 /// Reads a class from the command line: a label, or `NAME=LABEL+LABEL`.
 pub fn parse_class(text: &str) -> Result<Class, classes::Error> {
-    let Some((name, labels)) = text.split_once('=') else {
-        let class: Class = text.parse()?;
-        return Ok(usual_classes().into_iter().find(|it| it.name == class.name).unwrap_or(class));
-    };
+    let Some((name, labels)) = text.split_once('=') else { return text.parse() };
     let labels = labels.split('+').map(str::parse).collect::<Result<_, _>>()?;
     Ok(Class { name: name.parse::<Label>()?.into(), labels })
 }
 
-/// The default recipe's classes, whose unions, such as `dr_referable`, are known by name.
-fn usual_classes() -> Vec<Class> {
-    Recipe::built_in("screening").map(|recipe| recipe.classes).unwrap_or_default()
+/// The classes that a name may mean.
+pub(crate) struct Vocabulary {
+    /// Those that the user listed.
+    pub given: Vec<Class>,
+    /// The data's labels at every level, and then the default recipe's classes, so that a union
+    /// such as `dr_referable` is known by its name.
+    others: Vec<Class>,
 }
 
-/// The classes that a name may mean.
-pub(crate) struct Vocabulary(Vec<Class>);
-
 impl Vocabulary {
-    /// The classes that were `given`, the usual ones, and the data's labels at every level.
-    pub fn new<'a>(given: &[Class], records: impl Iterator<Item = &'a Record>) -> Self {
-        let references = records.map(|record| &record.reference);
+    pub fn new(given: &[Class], records: &[Record]) -> Self {
+        let references = records.iter().map(|record| &record.reference);
         let labels: BTreeSet<&Label> =
             references.flat_map(|it| it.labels().iter().chain(it.assessed())).collect();
         let levels = labels.into_iter().flat_map(|label| [label.clone(), label.top()]);
-        Self(given.iter().cloned().chain(usual_classes()).chain(levels.map(Class::from)).collect())
+        let usual = Recipe::built_in("screening").into_iter().flat_map(|recipe| recipe.classes);
+        let others: Vec<Class> = levels.map(Class::from).chain(usual).collect();
+        let resolve = |class: &Class| {
+            let is_bare = matches!(&class.labels[..], [only] if only.as_str() == class.name);
+            others.iter().find(|it| is_bare && it.name == class.name).unwrap_or(class).clone()
+        };
+        Self { given: given.iter().map(resolve).collect(), others }
     }
 
     /// The class that is called `name`, or why there is none. A name that neither the data nor the
@@ -59,12 +62,16 @@ impl Vocabulary {
     }
 
     fn find(&self, name: &str) -> Option<Class> {
+        let classes = || self.given.iter().chain(&self.others);
+        let labelled = |name: &str| {
+            let label: Label = name.parse().ok()?;
+            let listed = classes().find(|class| class.name == label.as_str()).cloned();
+            listed.or_else(|| label.is_known().then(|| label.into()))
+        };
         let key = sheet::key(name);
-        let name = ALIASES.iter().find(|(alias, _)| *alias == key).map_or(name, |(_, label)| label);
-        let label: Label = name.parse().ok()?;
-        let named = self.0.iter().find(|class| class.name == label.as_str()).cloned();
-        let spoken = || self.0.iter().find(|class| words::disease(&class.name) == key).cloned();
-        named.or_else(|| label.is_known().then(|| label.into())).or_else(spoken)
+        labelled(name)
+            .or_else(|| labelled(ALIASES.iter().find(|(alias, _)| *alias == key)?.1))
+            .or_else(|| classes().find(|class| words::disease(&class.name) == key).cloned())
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::ReportError;
 use super::canvas::{self, Chart, GREY, INK, LETTER, WIDTH, anchored, colour, label};
 
-/// A curve with no more points than this has each of them marked.
+/// Where no curve has more points than this, each point is marked.
 const MARKED_POINTS: usize = 12;
 
 /// One curve.
@@ -213,6 +213,7 @@ fn curves(
     let across = x.extent(all().map(|point| point.0));
     let up = y.extent(all().map(|point| point.1));
     let names: Vec<&str> = series.iter().map(|series| series.name.as_str()).collect();
+    let is_sparse = series.iter().all(|series| series.points.len() <= MARKED_POINTS);
     canvas::draw((WIDTH, 760), &names, |area| {
         let chart = canvas::axes(area, (Some(&x.title), across), (&y.title, up))?;
         let plot = chart.plotting_area();
@@ -222,7 +223,7 @@ fn curves(
             points.retain(|point| point.0.is_finite() && point.1.is_finite());
             // One point a pixel, so that a curve of 100,000 cases is no larger than one of 1,000.
             points.dedup_by_key(|point| chart.backend_coord(point));
-            if points.len() <= MARKED_POINTS {
+            if is_sparse || points.len() == 1 {
                 for &point in &points {
                     plot.draw(&Circle::new(point, 6, colour(index).filled()))?;
                 }

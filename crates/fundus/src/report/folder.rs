@@ -16,10 +16,15 @@ const FIGURES: &str = "figures";
 /// The version of the JSON summaries. Later ones only add keys.
 const FORMAT: u32 = 1;
 
-fn parts(tables: &[&Table], figures: &[&Figure]) -> Vec<(String, Vec<u8>)> {
-    let csv = |table: &&Table| (format!("{TABLES}/{}.csv", table.name()), table.to_csv().into());
+fn parts(tables: &[Table], figures: &[&Figure]) -> Vec<(String, Vec<u8>)> {
+    let csv = |table: &Table| (format!("{TABLES}/{}.csv", table.name()), table.to_csv().into());
     let svg = |figure: &&Figure| (format!("{FIGURES}/{}.svg", figure.name()), figure.svg().into());
-    tables.iter().map(csv).chain(figures.iter().map(svg)).collect()
+    tables
+        .iter()
+        .filter(|table| !table.is_empty())
+        .map(csv)
+        .chain(figures.iter().map(svg))
+        .collect()
 }
 
 /// Everything that a report consists of.
@@ -28,8 +33,8 @@ pub struct Contents<'a, Summary> {
     pub summary: &'a Summary,
     /// The page.
     pub page: String,
-    /// Each is saved as CSV.
-    pub tables: Vec<&'a Table>,
+    /// Each that has rows is saved as CSV.
+    pub tables: &'a [Table],
     /// Each is saved as SVG.
     pub figures: Vec<&'a Figure>,
     /// Further files, by name.
@@ -75,7 +80,7 @@ impl Folder {
 
     /// Writes the report.
     pub fn write(self, contents: Contents<impl Serialize>) -> Result<(), ReportError> {
-        let mut files = parts(&contents.tables, &contents.figures);
+        let mut files = parts(contents.tables, &contents.figures);
         files.extend(contents.others);
         files.push((PAGE.to_owned(), contents.page.into()));
         files.iter().try_for_each(|(name, _)| self.check_free(name))?;

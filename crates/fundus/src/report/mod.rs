@@ -6,6 +6,7 @@ mod folder;
 mod picture;
 mod table;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use minijinja::value::Serde;
@@ -67,6 +68,11 @@ pub fn page(title: &str, body: &str, context: &impl Serialize) -> Result<String,
         version => env!("CARGO_PKG_VERSION"),
     };
     Ok(environment.render_named_str("page.html", include_str!("page.html"), frame)?)
+}
+
+/// The tables that have rows, so that a template can ask for each by its name.
+pub fn by_name(tables: &[Table]) -> BTreeMap<&str, &Table> {
+    tables.iter().filter(|table| !table.is_empty()).map(|table| (table.name(), table)).collect()
 }
 
 /// A name that is safe as a file's, whatever class or column it was made from.

@@ -107,7 +107,10 @@ impl Cell {
 
     fn detail(&self) -> Option<String> {
         match *self {
-            Self::Interval(Some(Estimate { low: Some(low), high: Some(high), .. }), style) => {
+            // Draws that all give one value show that there are few cases, not that it is certain.
+            Self::Interval(Some(Estimate { low: Some(low), high: Some(high), .. }), style)
+                if low < high =>
+            {
                 let between = if low < 0.0 { " to " } else { "–" };
                 Some(format!("({}{between}{})", style.digits(low), style.digits(high)))
             }
@@ -244,6 +247,11 @@ impl Table {
     /// The columns' titles, safe for a terminal.
     pub fn header(&self) -> Vec<String> {
         self.columns.iter().map(|column| terminal_text(&column.title).into_owned()).collect()
+    }
+
+    /// For each column, whether it holds numbers, and so is set to the right.
+    pub fn numeric_columns(&self) -> impl Iterator<Item = bool> {
+        self.columns.iter().map(|column| column.numeric)
     }
 
     /// The rows as a person reads them, safe for a terminal.
