@@ -80,7 +80,11 @@ impl Fingerprint {
 
     /// The number of bits that differ: about 256 for unrelated photographs.
     pub fn distance(&self, other: &Self) -> u32 {
-        self.0.iter().zip(other.0).map(|(ours, theirs)| (ours ^ theirs).count_ones()).sum()
+        let join = |words: &[u16; 4]| {
+            words.iter().rev().fold(0, |bits, &word| bits << 16 | u64::from(word))
+        };
+        let pairs = self.0.as_chunks().0.iter().zip(other.0.as_chunks().0);
+        pairs.map(|(ours, theirs)| (join(ours) ^ join(theirs)).count_ones()).sum()
     }
 
     /// Whether the two come from copies of one photograph.
@@ -188,7 +192,12 @@ impl FingerprintIndex {
 
     /// The positions of all that match `wanted`, in order.
     pub fn find(&self, wanted: &Fingerprint) -> Vec<usize> {
-        self.find_below(wanted, self.fingerprints.len())
+        let mut found = Vec::new();
+        (0..WORDS).for_each(|word| {
+            self.search(word, wanted, self.fingerprints.len(), |at| found.push(at))
+        });
+        found.sort_unstable();
+        found
     }
 
     /// Whether any matches `wanted`.
@@ -199,34 +208,36 @@ impl FingerprintIndex {
     /// Every matching pair, the earlier first, in order.
     pub fn pairs(&self) -> Vec<(usize, usize)> {
         let mut pairs = Vec::new();
-        for (later, fingerprint) in self.fingerprints.iter().enumerate() {
-            pairs.extend(
-                self.find_below(fingerprint, later).into_iter().map(|earlier| (earlier, later)),
-            );
+        // A table at a time, so that it stays in the processor's cache.
+        for word in 0..WORDS {
+            for (later, fingerprint) in self.fingerprints.iter().enumerate() {
+                self.search(word, fingerprint, later, |earlier| pairs.push((earlier, later)));
+            }
         }
         pairs.sort_unstable();
         pairs
     }
 
-    fn find_below(&self, wanted: &Fingerprint, end: usize) -> Vec<usize> {
-        let mut found = Vec::new();
-        for (index, (table, word)) in self.tables.iter().zip(wanted.0).enumerate() {
-            let mut search = |flips: u16| {
-                let members = table.bucket(word ^ flips).iter().map(|&member| member as usize);
-                found.extend(
-                    members.filter(|&at| at < end && self.fingerprints[at].matches(wanted)),
-                );
-            };
-            search(0);
-            for high in 0..16 {
-                search(1 << high);
-                if 2 * WORDS + index <= NEAR as usize {
-                    (0..high).for_each(|low| search(1 << high | 1 << low));
+    /// Reports the matches below `end` for which `word` is the first that is near enough.
+    fn search(&self, word: usize, wanted: &Fingerprint, end: usize, mut report: impl FnMut(usize)) {
+        let reach = |word: usize| if 2 * WORDS + word <= NEAR as usize { 2 } else { 1 };
+        let mut visit = |flips: u16| {
+            let members = self.tables[word].bucket(wanted.0[word] ^ flips).iter();
+            for at in members.map(|&member| member as usize).take_while(|&at| at < end) {
+                let other = &self.fingerprints[at];
+                let near =
+                    |word: usize| (other.0[word] ^ wanted.0[word]).count_ones() <= reach(word);
+                if other.matches(wanted) && !(0..word).any(near) {
+                    report(at);
                 }
             }
+        };
+        visit(0);
+        for high in 0..16 {
+            visit(1 << high);
+            if reach(word) == 2 {
+                (0..high).for_each(|low| visit(1 << high | 1 << low));
+            }
         }
-        found.sort_unstable();
-        found.dedup();
-        found
     }
 }

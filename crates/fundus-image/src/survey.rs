@@ -10,6 +10,8 @@ use crate::{Crop, Fingerprint, Photograph, Preparation, Prepared, Region, Ungrad
 
 /// The side of the view of the field from which quality and fingerprint are taken.
 pub(crate) const VIEW: usize = 256;
+/// In pixels. Below this the measures see only the pixels themselves, which can pass for vessels.
+const SMALLEST_FIELD: f32 = 56.0;
 
 /// A colour photograph of a fundus, with its field found.
 pub struct Survey<'a> {
@@ -67,6 +69,10 @@ impl<'a> Survey<'a> {
 
     /// Refuses a photograph too poor to grade.
     pub fn quality(&self) -> Result<(), Ungradable> {
+        let (region, (width, height)) = (self.field.region(), self.photograph.original_size);
+        if (region.width * width as f32).min(region.height * height as f32) < SMALLEST_FIELD {
+            return Err(Ungradable::TooSmall);
+        }
         self.appearance.check_quality()
     }
 

@@ -36,6 +36,9 @@ pub enum Ungradable {
          in until the retina fills the view"
     )]
     NotFundus,
+    /// The field has too few pixels.
+    #[error("too small to grade: give the camera's own file, not a thumbnail")]
+    TooSmall,
     /// Too much of the field is in shadow.
     #[error(
         "too dark to grade: let the pupil widen in a dark room or raise the flash, and take it again"
@@ -68,6 +71,7 @@ impl Ungradable {
             Self::Grey => "grey",
             Self::NoField => "no field",
             Self::NotFundus => "not a fundus",
+            Self::TooSmall => "too small",
             Self::TooDark => "too dark",
             Self::TooBright => "too bright",
             Self::Blurred => "blurred",

@@ -41,9 +41,8 @@ pub struct WalkError {
 ///
 /// Links are followed, except into a loop. Hidden and system files are passed over.
 pub fn walk(folder: &Path) -> Vec<Result<PathBuf, WalkError>> {
-    WalkDir::new(folder)
+    let mut found: Vec<_> = WalkDir::new(folder)
         .follow_links(true)
-        .sort_by_file_name()
         .into_iter()
         .filter_entry(|entry| entry.depth() == 0 || !is_system(entry.file_name()))
         .filter_map(|entry| match entry {
@@ -55,7 +54,9 @@ pub fn walk(folder: &Path) -> Vec<Result<PathBuf, WalkError>> {
                 Some(Err(WalkError { path, source: error.into_io_error()? }))
             }
         })
-        .collect()
+        .collect();
+    found.sort_by_cached_key(|entry| entry.as_ref().unwrap_or_else(|error| &error.path).clone());
+    found
 }
 
 /// Whether [`walk`] would list the file at `relative` in a folder, whose first [`SIGNATURE_BYTES`]

@@ -23,7 +23,7 @@ pub(super) struct Light {
     pub inside: Plane,
 }
 
-/// The channels of `view`, and the share of each pixel that is in the field.
+/// The channels of the view, and the share of each pixel that is in the field.
 pub(super) struct Planes {
     channels: [Plane; 3],
     inside: Plane,

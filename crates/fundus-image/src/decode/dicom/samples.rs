@@ -34,10 +34,10 @@ enum Colours {
 /// The order of uncompressed samples.
 #[derive(Clone, Copy)]
 enum Order {
-    ByPixel,
-    ByPlane,
+    Interleaved,
+    Planar,
     /// Y, Y, Cb, Cr for every two pixels.
-    ByPair,
+    Paired,
 }
 
 impl Layout {
@@ -68,9 +68,9 @@ impl Layout {
             }
         };
         let order = match elements.number(tags::PLANAR_CONFIGURATION) {
-            _ if name == "YBR_FULL_422" => Order::ByPair,
-            Some(1) => Order::ByPlane,
-            _ => Order::ByPixel,
+            _ if name == "YBR_FULL_422" => Order::Paired,
+            Some(1) => Order::Planar,
+            _ => Order::Interleaved,
         };
         let mut layout = Self {
             width: number(tags::COLUMNS, "Columns")?,
@@ -84,10 +84,10 @@ impl Layout {
         let frames = elements.number(tags::NUMBER_OF_FRAMES).unwrap_or(1).max(1);
         let data_bytes =
             elements.value(tags::PIXEL_DATA).map_or(0, |data| data.calculate_byte_len());
-        if matches!(order, Order::ByPair)
+        if matches!(order, Order::Paired)
             && data_bytes / frames >= 3 * layout.pixels() * layout.sample_bytes
         {
-            layout.order = Order::ByPixel;
+            layout.order = Order::Interleaved;
         }
         Ok(layout)
     }
@@ -110,8 +110,8 @@ impl Layout {
     /// The length of an uncompressed frame.
     pub fn frame_bytes(&self) -> usize {
         let samples = match self.order {
-            Order::ByPair => 4 * self.pixels().div_ceil(2),
-            Order::ByPixel | Order::ByPlane => self.channels() * self.pixels(),
+            Order::Paired => 4 * self.pixels().div_ceil(2),
+            Order::Interleaved | Order::Planar => self.channels() * self.pixels(),
         };
         samples * self.sample_bytes
     }
@@ -126,9 +126,9 @@ impl Layout {
         for channel in 0..self.channels() {
             planes.extend((0..self.pixels()).map(|pixel| {
                 sample(match self.order {
-                    Order::ByPixel => pixel * self.channels() + channel,
-                    Order::ByPlane => channel * self.pixels() + pixel,
-                    Order::ByPair => pixel / 2 * 4 + [pixel % 2, 2, 3][channel],
+                    Order::Interleaved => pixel * self.channels() + channel,
+                    Order::Planar => channel * self.pixels() + pixel,
+                    Order::Paired => pixel / 2 * 4 + [pixel % 2, 2, 3][channel],
                 })
             }));
         }

@@ -1,0 +1,61 @@
+//! What is refused, and why.
+
+use fundus_image::drawn::{self, Drawing, Lesion};
+use fundus_image::{Photograph, RgbImage, Ungradable};
+use image::{Rgb, imageops};
+
+use crate::{recoloured, sample, verdict};
+
+/// A round picture on black, coloured by position in radii from its centre.
+fn round(colour: impl Fn(f32, f32) -> [u8; 3]) -> RgbImage {
+    RgbImage::from_fn(300, 300, |x, y| {
+        let [x, y] = [x, y].map(|at| (at as f32 - 150.0) / 140.0);
+        Rgb(if x.hypot(y) < 1.0 { colour(x, y) } else { [0; 3] })
+    })
+}
+
+#[test]
+fn the_sample_and_all_drawings_are_gradable() {
+    assert_eq!(verdict(&sample()), Ok(()));
+    for seed in 1000..1200 {
+        let lesion = [Lesion::None, Lesion::Bright, Lesion::Dark, Lesion::Both][seed % 4];
+        let drawing = Drawing::new(seed as u64).with(lesion).sized([64, 128, 200][seed % 3]);
+        assert_eq!(verdict(&drawing.photograph()), Ok(()), "{drawing:?}");
+    }
+}
+
+#[test]
+fn each_fault_has_its_reason() {
+    let eye = imageops::thumbnail(&sample().pixels, 400, 400);
+    let exposed =
+        |gain: f32| recoloured(&eye, |pixel| pixel.map(|value| (f32::from(value) * gain) as u8));
+    let ball =
+        round(
+            |x, y| if (x * 6.0 + y * y * 2.0).sin() > 0.98 { [30, 20, 20] } else { [220, 110, 40] },
+        );
+    let iris = round(|x, y| match x.hypot(y) {
+        ..0.2 => [10, 8, 8],
+        ..0.55 => [110, 70, 40],
+        _ => [225, 205, 195],
+    });
+    assert!(verdict(&Photograph::new(iris)).is_err());
+    let form =
+        RgbImage::from_fn(300, 200, |x, y| Rgb([if y % 20 < 3 && x % 9 < 6 { 0 } else { 250 }; 3]));
+    let cases = [
+        ("black", drawn::blank(), Ungradable::Blank),
+        ("one colour", RgbImage::from_pixel(80, 60, Rgb([200, 90, 40])), Ungradable::Blank),
+        ("grey", recoloured(&eye, |[_, green, _]| [green; 3]), Ungradable::Grey),
+        ("red-free", recoloured(&eye, |[_, green, _]| [0, green, 0]), Ungradable::Grey),
+        ("form", form, Ungradable::NoField),
+        ("ball", ball, Ungradable::NotFundus),
+        ("thumbnail", Drawing::new(1).sized(56).pixels(), Ungradable::TooSmall),
+        ("dark", exposed(0.08), Ungradable::TooDark),
+        ("bright", exposed(3.5), Ungradable::TooBright),
+        ("out of focus", imageops::fast_blur(&eye, 7.0), Ungradable::Blurred),
+        ("hazy", drawn::blurred(1000), Ungradable::Blurred),
+    ];
+    let found = cases
+        .each_ref()
+        .map(|(name, pixels, _)| (*name, verdict(&Photograph::new(pixels.clone()))));
+    assert_eq!(found, cases.map(|(name, _, reason)| (name, Err(reason))));
+}
