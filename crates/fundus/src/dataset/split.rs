@@ -12,6 +12,9 @@ use crate::classes::{Classes, Label, NormalRule, Task};
 
 /// How many leaking patients a refusal lists, and how many rows of each side.
 const LISTED: usize = 20;
+/// A set's sources with fewer photographs than this are dealt out together. Alone, each would have
+/// too few patients of a label to spare one from training.
+const SMALLEST_SOURCE: usize = 30;
 
 /// How to divide the patients whose side the data does not give.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -203,8 +206,10 @@ impl Checked {
     fn strata(&self, plan: &SplitPlan, sides: &Sides) -> BTreeMap<Stratum, Vec<usize>> {
         let mut groups = HashMap::<usize, Vec<&Case>>::new();
         let mut counts = HashMap::<(&str, &Label), usize>::new();
+        let mut sizes = HashMap::<&str, usize>::new();
         for case in &self.cases {
             groups.entry(case.group).or_default().push(case);
+            *sizes.entry(&case.record.source).or_default() += 1;
             for label in case.record.reference.labels() {
                 *counts.entry((&case.record.source, label)).or_default() += 1;
             }
@@ -218,7 +223,8 @@ impl Checked {
                 .min_by_key(|&label| (label.is_normal(), counts[&(source.as_str(), label)], label));
             let side = sides.get(&group);
             if side.is_none_or(|side| *side == Split::Train) {
-                let (set, source) = (first.record.origin.set, source.clone());
+                let set = first.record.origin.set;
+                let source = (sizes[source.as_str()] >= SMALLEST_SOURCE).then(|| source.clone());
                 let stratum =
                     Stratum { set, source, is_given: side.is_some(), label: label.cloned() };
                 drawn.push((draw, group, stratum));
@@ -226,9 +232,9 @@ impl Checked {
         }
         drawn.sort();
         let mut strata = BTreeMap::<Stratum, Vec<usize>>::new();
-        drawn
-            .into_iter()
-            .for_each(|(_, group, stratum)| strata.entry(stratum).or_default().push(group));
+        for (_, group, stratum) in drawn {
+            strata.entry(stratum).or_default().push(group);
+        }
         strata
     }
 
@@ -256,7 +262,7 @@ impl Checked {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Stratum {
     set: usize,
-    source: String,
+    source: Option<String>,
     /// Whether the data puts these groups on the training side.
     is_given: bool,
     label: Option<Label>,

@@ -82,6 +82,14 @@ fn each_class_is_divided_in_proportion_whatever_the_order_of_rows() {
 }
 
 #[test]
+fn many_small_sources_still_give_a_test_side() {
+    let mut checked = checked(&clinic());
+    checked.cases.iter_mut().for_each(|case| case.record.source = format!("site {}", case.group));
+    checked.split(&SplitPlan::default(), None).unwrap();
+    assert_eq!(counts(&checked, "amd"), [28, 6, 6]);
+}
+
+#[test]
 fn a_given_test_side_stays_as_it_is_and_validation_is_carved_from_training() {
     let mut rows = clinic();
     for (position, row) in rows.iter_mut().enumerate() {
