@@ -6,7 +6,7 @@ use std::path::Path;
 use fundus_image::Eye;
 use regex::Captures;
 
-use super::layout::Layout;
+use super::layout::{Layout, with_slashes};
 use super::locate::{Located, Locator, Scope, name_key, parts, without_ending};
 use super::manifest::Columns;
 use super::rule::{Reading, Rule};
@@ -65,9 +65,8 @@ impl Layout {
             return false;
         }
         let is_listed = |path: &&Path| {
-            let text = path.to_string_lossy().replace('\\', "/");
-            let captures =
-                self.pattern.as_ref().and_then(|it| it.0.captures(without_ending(&text)));
+            let text = with_slashes(path);
+            let captures = self.captures(&text);
             let lists = |rule: &Rule| {
                 let mut values = rule.columns().iter().filter_map(|name| group(&captures, name));
                 values.any(|value| rule.lists(value))
@@ -85,9 +84,8 @@ impl Layout {
         }
         let mut set = Dataset::default();
         for path in self.admitted(locator) {
-            let text = path.to_string_lossy().replace('\\', "/");
-            let captures =
-                self.pattern.as_ref().and_then(|it| it.0.captures(without_ending(&text)));
+            let text = with_slashes(path);
+            let captures = self.captures(&text);
             if captures.is_some() {
                 let split = locator.folders(path).iter().rev().find_map(|it| self.split_named(it));
                 let mut record = Record::default();
@@ -256,8 +254,10 @@ impl Layout {
         set
     }
 
+    /// The pattern's groups in a file's name or, in a layout with no sheet, in its whole path.
     fn captures<'a>(&self, name: &'a str) -> Option<Captures<'a>> {
-        self.pattern.as_ref()?.0.captures(without_ending(parts(name).last()?))
+        let subject = if self.photograph.is_some() { parts(name).pop()? } else { name };
+        self.pattern.as_ref()?.0.captures(without_ending(subject))
     }
 
     fn skips(&self, path: &Path, locator: &Locator) -> bool {

@@ -29,6 +29,11 @@ fn any_case(pattern: &str) -> Result<Regex, regex::Error> {
     RegexBuilder::new(pattern).case_insensitive(true).build()
 }
 
+/// A path as layouts spell it on every system.
+pub(super) fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace('\\', "/")
+}
+
 /// Names joined by `|`, in which `*` stands for anything. They match the end of a path.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -45,7 +50,7 @@ impl TryFrom<String> for Wildcards {
 
 impl Wildcards {
     pub fn matches(&self, path: impl AsRef<Path>) -> bool {
-        self.0.is_match(&path.as_ref().to_string_lossy().replace('\\', "/"))
+        self.0.is_match(&with_slashes(path.as_ref()))
     }
 }
 

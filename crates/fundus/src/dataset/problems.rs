@@ -43,7 +43,9 @@ impl From<String> for Entry {
 pub(super) fn caption(record: &Record) -> String {
     match (record.reference.labels(), record.reference.assessed()) {
         ([], []) => "no label".into(),
-        ([], assessed) if assessed.len() <= 2 => format!("no {}", joined(assessed)),
+        ([], assessed) if assessed.len() <= 2 => {
+            format!("no {}", joined(assessed).replace(';', " or "))
+        }
         ([], _) => "no finding".into(),
         (labels, _) => joined(labels),
     }
