@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, special, stats  # type: ignore[import-untyped]
-from sklearn import calibration, metrics  # type: ignore[import-untyped]
+from scipy import optimize, special, stats
+from sklearn import calibration, metrics
 
 Array = NDArray[Any]
 Reference = dict[str, Any]

@@ -141,6 +141,8 @@ fn answers_that_cannot_be_used_are_refused_with_their_cause() {
         ("reader,path,answer\nAnn,other.jpg,dr\n", "none of its answers"),
         ("reader,path,answer\nAnn,eye0.jpg,dr\nBo,eye1.jpg,dr\n", "answered only 1 of 2"),
         ("Timestamp,Picture 1\nnow,dr\n", "names no photograph"),
+        ("Timestamp,Confident?,eye0.jpg\nnow,yes,dr\n", "follows no question"),
+        ("Timestamp,eye0.jpg\n", "no responses"),
         ("who,what\nAnn,dr\n", "`reader`"),
     ] {
         let scratch = study();

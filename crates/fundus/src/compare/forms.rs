@@ -22,10 +22,13 @@ struct Question {
 }
 
 pub(super) fn read(sheet: &Sheet, records: &[Record], answers: &mut Answers) -> Result<(), Error> {
+    if sheet.rows().next().is_none() {
+        return Err(Error::in_file(sheet.path(), "it has a header but no responses"));
+    }
     let name = sheet.column(NAME)?;
     let questions = questions(sheet, records, answers, [sheet.column(TIMESTAMP)?, name])?;
     for row in sheet.rows() {
-        let unnamed = || format!("Reader {}", answers.readers.len() + 1);
+        let unnamed = || sheet::place(sheet.path(), row.number());
         let reader = row.given(name).map_or_else(unnamed, String::from);
         for &Question { record, answer, confident } in &questions {
             let mark = answers.mark(row, answer, confident)?;
@@ -46,7 +49,7 @@ fn questions(
     };
     let titles: HashMap<String, usize> = records.iter().enumerate().filter_map(titled).collect();
     let (mut questions, mut others) = (Vec::<Question>::new(), Vec::new());
-    let mut asked = HashSet::new();
+    let (mut asked, mut confidences) = (HashSet::new(), HashMap::new());
     for (column, title) in sheet.columns().filter(|(column, _)| !used.contains(&Some(*column))) {
         if QUIZ_ENDINGS.iter().any(|ending| title.ends_with(ending)) {
             continue;
@@ -62,14 +65,14 @@ fn questions(
             None => named_in(title, sheet, answers).map_err(|problem| fault(&problem))?,
         };
         match record {
+            // It is about the photograph that it names, or else about the question before it.
             _ if is_confidence => {
-                // It is about the photograph that it names, or else about the question before it.
-                let own = questions
-                    .iter_mut()
-                    .rfind(|it| record.is_none_or(|record| it.record == record));
-                match own.filter(|question| question.confident.is_none()) {
-                    Some(question) => question.confident = Some(column),
-                    None => others.push(title),
+                let about = record.or(questions.last().map(|question| question.record));
+                if about.is_none_or(|record| confidences.insert(record, column).is_some()) {
+                    return Err(fault(
+                        "it asks about confidence, but follows no question that lacks one; put \
+                         the photograph's name in its title, or remove the column",
+                    ));
                 }
             }
             Some(record) if asked.insert(record) => {
@@ -93,6 +96,7 @@ fn questions(
             "no column's title names a photograph of the data",
         ));
     }
+    questions.iter_mut().for_each(|it| it.confident = confidences.remove(&it.record));
     answers.pass_over(sheet.path(), "columns that are not diagnoses", &others);
     Ok(questions)
 }

@@ -15,6 +15,7 @@ use crate::report::{
 fn box_plot<'a>(
     name: &str,
     caption: &str,
+    subject: &str,
     contrasts: impl IntoIterator<Item = (&'static str, &'a Contrast)>,
 ) -> Result<Figure, ReportError> {
     let group = |(name, contrast): (&str, &Contrast)| {
@@ -31,7 +32,13 @@ fn box_plot<'a>(
         }
     };
     let groups: Vec<BoxGroup> = contrasts.into_iter().map(group).collect();
-    Figure::boxes(name, caption, Axis::fitted("Per cent"), &["Model", "Readers"], &groups)
+    Figure::boxes(
+        name,
+        caption,
+        Axis::fitted(&format!("{subject}, per cent")),
+        &["Model", "Readers"],
+        &groups,
+    )
 }
 
 /// How the runs' confidence is spread, if they give it.
@@ -43,7 +50,7 @@ fn confidence(panel: &Panel) -> Result<Option<(Table, Figure)>, ReportError> {
         ["Answers", "Count", "Least", "Lower quartile", "Median", "Upper quartile", "Greatest"],
     );
     let mut series = Vec::new();
-    for (name, wanted) in [("All", None), ("Right", Some(true)), ("Wrong", Some(false))] {
+    for (name, wanted) in [("All", None), ("Wrong", Some(false)), ("Right", Some(true))] {
         let own = answers()
             .filter(|(it, answer)| wanted.is_none_or(|right| right == (it.actual == answer.class)));
         let mut levels: Vec<f64> = own.filter_map(|(_, answer)| answer.confidence).collect();
@@ -74,12 +81,13 @@ pub(super) fn write(comparison: &Comparison, folder: Folder) -> Result<(), Repor
         comparison;
     let about_boxes = "Boxes span the quartiles, with a line at the median, a cross at the mean and \
                        whiskers to the extremes. p-values are Welch's.";
-    let overall = box_plot("overall", about_boxes, main.overall())?;
+    let overall = box_plot("overall", about_boxes, "All classes", main.overall())?;
     // Numbered, since two classes' names may give one file name.
     let by_class = main.classes.0.iter().zip(1..).map(|((class, measures), number)| {
         box_plot(
             &format!("class-{number}-{class}"),
             &format!("{class}, against the rest."),
+            class,
             measures.counted(),
         )
     });
