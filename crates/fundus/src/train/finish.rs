@@ -88,7 +88,6 @@ pub(super) fn write_model(job: &Job) -> Result<Reached, Error> {
         }
         logits.push(stored);
     }
-    let inherited = distinct(inherited);
 
     let not_new = patients_seen(job, &inherited);
     let cases = |split: Split, left_out: &HashSet<usize>| -> Vec<Case> {
@@ -128,19 +127,12 @@ pub(super) fn write_model(job: &Job) -> Result<Reached, Error> {
             .as_options()
             .map(|options| format!("fundus train DATA... {options} --out run")),
         sources: sources(job),
-        seen: distinct(own.chain(inherited).collect()),
+        seen: own.chain(inherited).collect(),
         validation,
         test: cases(Split::Test, &not_new),
     })?;
     model.save(&folder.model())?;
     Ok(Reached::Finished)
-}
-
-/// Sorted, so that the order says nothing of patients or labels.
-fn distinct(mut fingerprints: Vec<Fingerprint>) -> Vec<Fingerprint> {
-    fingerprints.sort_unstable_by_key(|fingerprint| fingerprint.to_bytes());
-    fingerprints.dedup();
-    fingerprints
 }
 
 /// The test patients who have a photograph among `seen`.
