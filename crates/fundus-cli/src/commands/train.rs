@@ -6,6 +6,7 @@ use std::time::Duration;
 use fundus::Progress;
 use fundus::cache::Cache;
 use fundus::dataset::Dataset;
+use fundus::nn::Device;
 use fundus::recipe::Recipe;
 use fundus::train::{Options, Reached, Shard, train};
 
@@ -30,15 +31,32 @@ pub struct Arguments {
     /// Print the recipe with every key, and train nothing
     #[arg(long)]
     print_recipe: bool,
-    /// Train only share I of N of the members; the command without it finishes the job
+    #[command(flatten)]
+    running: Running,
+}
+
+/// How a training runs, in `train` and in `study`.
+#[derive(clap::Args)]
+pub struct Running {
+    /// Train only share I of N of the networks; the command without it finishes the job
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
     /// The longest time between two checkpoints
     #[arg(long, value_name = "SECONDS", default_value_t = Options::CHECKPOINT_SECONDS)]
     checkpoint_every: u64,
     #[command(flatten)]
-    compute: Compute,
+    pub compute: Compute,
 }
+
+impl Running {
+    pub fn options<'a>(&self, device: &'a Device, cache: &'a Cache) -> Options<'a> {
+        let checkpoint_every = Duration::from_secs(self.checkpoint_every);
+        Options { device, cache, shard: self.shard, checkpoint_every }
+    }
+}
+
+pub const SHARD_DONE: &str =
+    "This shard is done. The same command without --shard finishes the job.";
 
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let recipe = Recipe::load(&arguments.recipe, &arguments.settings)?;
@@ -46,12 +64,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         print(&recipe.to_toml())?;
         return Ok(Outcome::Done);
     };
-    let options = Options {
-        device: &arguments.compute.open()?,
-        cache: &Cache::open()?,
-        shard: arguments.shard,
-        checkpoint_every: Duration::from_secs(arguments.checkpoint_every),
-    };
+    let (device, cache) = (arguments.running.compute.open()?, Cache::open()?);
+    let options = arguments.running.options(&device, &cache);
     let dataset = Dataset::read(&arguments.data)?;
     let terminal = Terminal::with_graceful_stop()?;
     let trained = train(dataset, &out, &recipe, &options, &terminal)?;
@@ -61,9 +75,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         Reached::AlreadyFinished => {
             format!("This run is already finished. The model is in {model}.")
         }
-        Reached::ShardFinished => {
-            "This shard is done. The same command without --shard makes the model.".into()
-        }
+        Reached::ShardFinished => SHARD_DONE.into(),
     });
     Ok(if trained.has_unreadable { Outcome::SomeFilesUnread } else { Outcome::Done })
 }

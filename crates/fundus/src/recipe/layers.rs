@@ -20,18 +20,13 @@ pub struct Difference {
 }
 
 /// `KEY=VALUE` settings as one layer. Of two with the same key, the later holds.
-pub(super) fn from_settings(settings: &[String]) -> Result<Table, String> {
+pub(crate) fn from_settings(settings: &[String]) -> Result<Table, String> {
     let mut layer = Table::new();
     for setting in settings {
         let (key, text) = setting
             .split_once('=')
             .ok_or_else(|| format!("`{setting}` has no value; write KEY=VALUE, as in epochs=10"))?;
-        let nested = key.trim().rsplit('.').fold(typed_value(text), |value, part| {
-            Value::Table(Table::from_iter([(part.to_owned(), value)]))
-        });
-        if let Value::Table(nested) = nested {
-            merge(&mut layer, nested);
-        }
+        layer = merged(layer, &nested(key.trim(), typed_value(text)));
     }
     Ok(layer)
 }
@@ -51,13 +46,37 @@ fn typed_value(text: &str) -> Value {
     }
 }
 
-fn merge(base: &mut Table, layer: Table) {
+/// A layer with one dotted key.
+pub(crate) fn nested(key: &str, value: Value) -> Table {
+    let table = |key: &str, value| Table::from_iter([(key.to_owned(), value)]);
+    let mut parts = key.rsplit('.');
+    let innermost = table(parts.next().unwrap_or(key), value);
+    parts.fold(innermost, |inner, part| table(part, Value::Table(inner)))
+}
+
+/// Every value of a layer, under its dotted key.
+pub(crate) fn flattened(layer: &Table) -> BTreeMap<String, &Value> {
+    let mut values = BTreeMap::new();
     for (key, value) in layer {
-        match (base.get_mut(&key), value) {
-            (Some(Value::Table(inner)), Value::Table(value)) => merge(inner, value),
-            (_, value) => drop(base.insert(key, value)),
+        match value {
+            Value::Table(inner) => values.extend(
+                flattened(inner).into_iter().map(|(rest, value)| (format!("{key}.{rest}"), value)),
+            ),
+            _ => drop(values.insert(key.clone(), value)),
         }
     }
+    values
+}
+
+pub(crate) fn merged(mut base: Table, layer: &Table) -> Table {
+    for (key, value) in layer {
+        let value = match (base.remove(key), value) {
+            (Some(Value::Table(inner)), Value::Table(value)) => Value::Table(merged(inner, value)),
+            _ => value.clone(),
+        };
+        base.insert(key.clone(), value);
+    }
+    base
 }
 
 /// TOML has no null, so empty text stands for a key's default.
@@ -70,7 +89,8 @@ fn remove_unset(table: &mut Table, known: &Table) {
     });
 }
 
-pub(super) fn apply(base: &Recipe, mut layer: Table, folder: &Path) -> Result<Recipe, String> {
+/// `base` with the keys of `layer`, whose paths are relative to `folder`.
+pub(crate) fn apply(base: &Recipe, mut layer: Table, folder: &Path) -> Result<Recipe, String> {
     let known = Table::try_from(base).map_err(|error| error.to_string())?;
     for key in ["classes", "secondary_labels", "source_labels", "growth"] {
         if let Some(value) = layer.get_mut(key)
@@ -99,8 +119,7 @@ pub(super) fn apply(base: &Recipe, mut layer: Table, folder: &Path) -> Result<Re
     }
 
     let given: BTreeSet<String> = layer.keys().cloned().collect();
-    let mut table = known.clone();
-    merge(&mut table, layer);
+    let mut table = merged(known.clone(), &layer);
     remove_unset(&mut table, &known);
     let mut recipe: Recipe =
         table.try_into().map_err(|error| error.to_string().trim().replace('\n', " "))?;
@@ -146,18 +165,10 @@ fn follow_changes(base: &Recipe, recipe: &mut Recipe, is_inherited: impl Fn(&str
 }
 
 pub(super) fn differences(before: &Recipe, after: &Recipe) -> Vec<Difference> {
-    fn flatten(prefix: &str, table: &Table, values: &mut BTreeMap<String, String>) {
-        for (key, value) in table {
-            match value {
-                Value::Table(inner) => flatten(&format!("{key}."), inner, values),
-                _ => drop(values.insert(format!("{prefix}{key}"), value.to_string())),
-            }
-        }
-    }
     let [before, after] = [before, after].map(|recipe| {
-        let mut values = BTreeMap::new();
-        flatten("", &Table::try_from(recipe).expect("a recipe has only TOML values"), &mut values);
-        values
+        let table = Table::try_from(recipe).expect("a recipe has only TOML values");
+        let values = flattened(&table).into_iter();
+        values.map(|(key, value)| (key, value.to_string())).collect::<BTreeMap<_, _>>()
     });
     let keys: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
     keys.into_iter()

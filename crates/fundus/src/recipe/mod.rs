@@ -1,7 +1,7 @@
 //! Everything that decides what a training produces, as one TOML document.
 
 mod check;
-mod layers;
+pub(crate) mod layers;
 mod options;
 mod start;
 
@@ -185,18 +185,10 @@ impl Recipe {
             .map_err(|problem| invalid("--set", problem))
     }
 
-    /// This recipe with some keys changed. Paths among them are relative to `folder`.
-    pub fn with(&self, keys: toml::Table, folder: &Path) -> Result<Self, Error> {
-        layers::apply(self, keys, folder).map_err(|problem| self.invalid(problem))
-    }
-
-    /// Checks the values. Recipes from [`Self::load`] and [`Self::with`] are checked already.
+    /// Checks the values. A recipe from [`Self::load`] is checked already.
     pub fn check(&self) -> Result<(), Error> {
-        check::values(self).map_err(|problem| self.invalid(problem))
-    }
-
-    fn invalid(&self, problem: String) -> Error {
-        Error::Invalid { place: format!("recipe {}", self.name), problem }
+        check::values(self)
+            .map_err(|problem| Error::Invalid { place: format!("recipe {}", self.name), problem })
     }
 
     fn parse(text: &str, folder: &Path) -> Result<Self, String> {

@@ -28,7 +28,7 @@ pub(super) struct Stored {
     version: u32,
     recipe: Recipe,
     data: Identity,
-    plan: Plan,
+    pub plan: Plan,
 }
 
 /// Held until it is dropped or the process dies.
@@ -75,7 +75,7 @@ impl RunFolder {
     }
 
     /// The run of this recipe that the folder holds. Anything else in it is refused.
-    pub fn stored_plan(&self, recipe: &Recipe) -> Result<Option<Stored>, Error> {
+    pub fn stored(&self, recipe: &Recipe) -> Result<Option<Stored>, Error> {
         let names = file_names(&self.0)?;
         if !names.iter().any(|name| name == RUN) {
             let is_litter =
@@ -129,11 +129,11 @@ impl RunFolder {
         let made = if self.0.join(RUN).exists() && split.exists() { None } else { Some(make()?) };
         let _lock = self.lock()?;
         let (made_plan, manifest) = made.unzip();
-        let (plan, is_current) = match self.stored_plan(recipe)? {
-            Some(stored) => match stored.data.difference(data) {
-                Some(difference) => return Err(self.other_run(difference)),
-                None => (stored.plan, stored.recipe == *recipe),
-            },
+        let (plan, is_current) = match self.stored(recipe)? {
+            Some(stored) => {
+                self.check_data(&stored, data)?;
+                (stored.plan, stored.recipe == *recipe)
+            }
             None => {
                 (made_plan.ok_or_else(|| self.other_run(format!("its {RUN} has gone")))?, false)
             }
@@ -146,6 +146,10 @@ impl RunFolder {
             write_atomically(&split, manifest.as_bytes())?;
         }
         Ok(stored.plan)
+    }
+
+    pub fn check_data(&self, stored: &Stored, data: &Identity) -> Result<(), Error> {
+        stored.data.difference(data).map_or(Ok(()), |difference| Err(self.other_run(difference)))
     }
 
     fn other_run(&self, difference: String) -> Error {

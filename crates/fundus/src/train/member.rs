@@ -296,9 +296,7 @@ impl<'a> Learner<'a> {
 
     fn validate(&self, epoch: usize, trainer: &Trainer) -> Result<Option<HeldOutScores>, Error> {
         let Job { recipe, plan, .. } = self.job;
-        let most =
-            Some(recipe.log.validate_photographs).filter(|&most| most > 0).unwrap_or(usize::MAX);
-        let examples: Vec<_> = plan.side(recipe.log.held_out.into()).take(most).collect();
+        let examples: Vec<_> = plan.watched(recipe).collect();
         if examples.is_empty() {
             return Ok(None);
         }

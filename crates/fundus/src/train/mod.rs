@@ -13,6 +13,7 @@ mod log;
 mod member;
 mod objective;
 mod origin;
+mod outlook;
 mod photographs;
 mod plan;
 mod report;
@@ -27,7 +28,6 @@ use fundus_nn::Device;
 
 pub use error::Error;
 pub use log::{Entry, Period, learning_curves, read_log};
-pub use origin::check_weights;
 pub use scores::HeldOutScores;
 pub use shard::{Shard, ShardError};
 
@@ -37,6 +37,8 @@ use crate::dataset::Dataset;
 use crate::recipe::Recipe;
 use folder::RunFolder;
 use origin::Origins;
+pub(crate) use origin::check_weights;
+pub(crate) use outlook::{Outlook, Pace};
 use photographs::Photographs;
 use plan::Plan;
 
@@ -104,7 +106,7 @@ pub fn train(
     recipe.check()?;
     let folder = RunFolder::new(out);
     // Whatever can be refused without opening a photograph is refused first.
-    folder.stored_plan(recipe)?;
+    folder.stored(recipe)?;
     let share: Vec<usize> = (0..recipe.members)
         .filter(|&member| options.shard.is_none_or(|shard| shard.takes(member)))
         .collect();

@@ -113,6 +113,12 @@ impl Plan {
         self.examples.iter().filter(move |example| example.split == split)
     }
 
+    /// The examples that are scored during training.
+    pub fn watched(&self, recipe: &Recipe) -> impl Iterator<Item = &Example> {
+        let most = Some(recipe.log.validate_photographs).filter(|&most| most > 0);
+        self.side(recipe.log.held_out.into()).take(most.unwrap_or(usize::MAX))
+    }
+
     /// The examples that are not trained on, in the order of a member's stored logits.
     pub fn held_out(&self) -> impl Iterator<Item = &Example> {
         self.examples.iter().filter(|example| example.split != Split::Train)

@@ -20,6 +20,11 @@ impl Shard {
     pub fn takes(self, position: usize) -> bool {
         position % self.count == self.index - 1
     }
+
+    /// The same share of the work that follows the first `pieces`, counted from 0 again.
+    pub fn after(self, pieces: usize) -> Self {
+        Self { index: (self.index - 1 + self.count - pieces % self.count) % self.count + 1, ..self }
+    }
 }
 
 impl FromStr for Shard {
@@ -49,6 +54,11 @@ mod tests {
         let shards = ["1/3", "2/3", "3/3"].map(|text| text.parse::<Shard>().unwrap());
         for position in 0..7 {
             assert_eq!(shards.iter().filter(|shard| shard.takes(position)).count(), 1);
+            assert!(
+                shards
+                    .iter()
+                    .all(|shard| shard.after(5).takes(position) == shard.takes(5 + position))
+            );
         }
     }
 
