@@ -7,6 +7,7 @@ use fundus::Progress;
 use fundus::cache::Cache;
 use fundus::classes::Class;
 use fundus::dataset::Dataset;
+use fundus::evaluate::parse_class;
 use fundus::grading::{Plan, Reader, Selection, Study};
 use fundus::report::terminal_text;
 use fundus_server::{Listener, reader_link};
@@ -29,8 +30,9 @@ pub struct Arguments {
     /// Enrol this many readers by number, as reader-1, reader-2 and so on
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     readers: u8,
-    /// The choices, joined by commas [default: the data's top-level labels]
-    #[arg(long, value_name = "CLASSES", value_delimiter = ',', requires = "data")]
+    /// The choices: labels or NAME=LABEL+LABEL, joined by commas [default: the data's top-level labels]
+    #[arg(long, value_name = "CLASSES", value_delimiter = ',', value_parser = parse_class,
+          requires = "data")]
     classes: Vec<Class>,
     /// What to show: all, train, validation, test, or auto for the test side if there is one
     #[arg(long, value_name = "SIDE", default_value = "auto", requires = "data")]

@@ -110,3 +110,31 @@ async fn killing_it_loses_no_acknowledged_answer() {
     }
     assert!(scratch.read("study/answers.csv").contains("\n'=1+1,"));
 }
+
+#[tokio::test]
+async fn compare_takes_the_answers_as_they_are() {
+    let scratch = with_data(5);
+    let server = Server::grade(
+        &scratch,
+        &["data", "--size", "128", "--reader", "=1+1", "--readers", "1"],
+        2,
+    );
+    for (reader, class) in ["normal", LABEL].into_iter().enumerate() {
+        for position in 0..5 {
+            assert_eq!(
+                answer(&server, reader, position, class).send().await.unwrap().status(),
+                204
+            );
+        }
+    }
+    let line = |seed| format!("jane-doe-{seed}.png,normal\n");
+    scratch.write("run.csv", format!("path,prediction\n{}", String::from_iter((0..5).map(line))));
+    scratch.run(
+        &["compare", "data", "--runs", "run.csv", "--readers", "study/answers.csv", "--out", "out"],
+        0,
+    );
+    let comparison: Value = serde_json::from_str(&scratch.read("out/comparison.json")).unwrap();
+    // Three of the five eyes are normal.
+    assert_eq!(comparison["readers"]["=1+1"]["right"], 3);
+    assert_eq!(comparison["readers"]["reader-1"]["right"], 2);
+}
