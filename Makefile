@@ -2,6 +2,8 @@
 
 LINT := .venv/lint/bin
 PEERS := .venv/peers/bin
+# JPEGs as a camera saved them.
+CAMERA ?= ../shared/data/camera
 
 .PHONY: check check-real bench references dist
 
@@ -23,6 +25,7 @@ check-real:
 bench: $(PEERS)/installed
 	cargo build --locked --release --bin fundus --example training_speed
 	$(PEERS)/python scripts/bench_training.py
+	$(PEERS)/python scripts/bench_predict.py "$(CAMERA)"
 
 ## Makes the committed reference values again.
 references: $(PEERS)/installed
