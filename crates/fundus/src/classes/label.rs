@@ -28,9 +28,29 @@ const KNOWN: [&str; 15] = [
     "other",
 ];
 
+/// Other names for known labels. Taken as the user's own, `healthy` would be a disease.
+const ALIASES: [(&str, &str); 11] = [
+    ("healthy", NORMAL),
+    ("normal_fundus", NORMAL),
+    ("no_disease", NORMAL),
+    ("diabetic_retinopathy", "dr"),
+    ("diabetic_macular_edema", "dme"),
+    ("diabetic_macular_oedema", "dme"),
+    ("glaucomatous", "glaucoma"),
+    ("age_related_macular_degeneration", "amd"),
+    ("armd", "amd"),
+    ("hypertensive_retinopathy", "hypertension"),
+    ("pathological_myopia", "myopia"),
+];
+
+/// Names that say only that nothing was found.
+const DENIALS: [&str; 7] =
+    ["no", "none", "negative", "control", "controls", "no_finding", "absent"];
+
 /// A name such as `glaucoma`, with a slash before a finer one, as in `dr/mild`.
 ///
-/// Parsing lowers the case and turns spaces into underscores, so `Dry Eye` is `dry_eye`.
+/// Parsing lowers the case and turns spaces into underscores, so `Dry Eye` is `dry_eye`. It also
+/// knows the usual other names, so `Healthy` is `normal`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Label(String);
@@ -66,6 +86,17 @@ impl Label {
         other.0.strip_prefix(&self.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
+    /// For a name that denies disease, such as `no_dr`, `dr/none` or `negative`: the diseases that
+    /// it names.
+    pub(crate) fn denied(&self) -> Option<Vec<Self>> {
+        let (parent, last) = self.0.rsplit_once('/').unzip();
+        let last = last.unwrap_or(&self.0).replace('-', "_");
+        let rest = ["no_", "non_", "not_"].iter().find_map(|prefix| last.strip_prefix(prefix));
+        let named = rest.and_then(|rest| rest.parse().ok()).filter(Self::is_known);
+        (named.is_some() || DENIALS.contains(&last.as_str()))
+            .then(|| named.into_iter().chain(parent.map(|_| self.top())).collect())
+    }
+
     /// Sorts known labels in their usual order, and then the user's own by name.
     pub(crate) fn rank(&self) -> (usize, Self) {
         (KNOWN.iter().position(|known| *known == self.0).unwrap_or(KNOWN.len()), self.clone())
@@ -77,9 +108,14 @@ impl FromStr for Label {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let lower = text.to_lowercase();
-        let parts: Vec<String> = (lower.split(['/', '\\']))
+        let mut parts: Vec<String> = (lower.split(['/', '\\']))
             .map(|part| part.split_whitespace().collect::<Vec<_>>().join("_"))
             .collect();
+        if let Some((_, usual)) =
+            ALIASES.iter().find(|(alias, _)| *alias == parts[0].replace('-', "_"))
+        {
+            parts[0] = (*usual).into();
+        }
         let label = parts.join("/");
         // A comma or bar is nearly always meant to divide two labels.
         let is_stray = |it: char| it.is_control() || matches!(it, ';' | ',' | '|' | '，' | '；');

@@ -43,7 +43,7 @@ pub(super) fn read(name: &str, locator: &Locator) -> Result<Dataset, Error> {
             record.source_label = levels.join("/");
             let label = own_label(&record.source_label)
                 .map_err(|problem| Error::at(path.parent().unwrap_or(path), problem))?;
-            classes.insert(label.top());
+            classes.extend(label.denied().unwrap_or_else(|| vec![label.top()]));
             found.push((record, label, path));
         }
     }
@@ -52,7 +52,9 @@ pub(super) fn read(name: &str, locator: &Locator) -> Result<Dataset, Error> {
         let reference = if label.is_normal() {
             Reference::complete(vec![label])
         } else {
-            Reference::new(vec![label], classes.iter().cloned().collect())
+            // An eye in `no_dr` or `negative` lacks every class, but was not called normal.
+            let labels = Vec::from_iter(label.denied().is_none().then_some(label));
+            Reference::new(labels, classes.iter().cloned().collect())
         };
         let record = Record { reference: reference?, ..record };
         set.push(record, Located::Found(locator.resolve(path)));

@@ -87,7 +87,13 @@ pub(super) fn own_label(text: &str) -> Result<Label, String> {
 
 fn labels(row: Row, column: Option<Column>) -> Result<Vec<Label>, sheet::Error> {
     let names = row.given(column).unwrap_or_default().split(';').map(str::trim);
-    let labels = names.filter(|name| !name.is_empty()).map(own_label);
+    let labels = names.filter(|name| !name.is_empty()).map(|name| match own_label(name)? {
+        label if label.denied().is_some() => Err(format!(
+            "{name:?} is no disease, and does not say that the eye is normal; write `normal`, or \
+             leave `labels` empty and list what was ruled out in a column `assessed`"
+        )),
+        label => Ok(label),
+    });
     labels.collect::<Result<_, _>>().map_err(|problem| row.error(column, problem))
 }
 

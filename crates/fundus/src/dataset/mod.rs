@@ -144,10 +144,10 @@ impl Dataset {
 
     /// Refuses a `path` to write to that is one of the set's own files.
     pub fn refuse_overwriting(&self, path: &Path) -> Result<(), Error> {
-        let Ok(target) = path.canonicalize() else { return Ok(()) };
+        let is_target = crate::files::same_file_as(path);
         let photographs = self.records.iter().map(|record| &record.path).chain(&self.unlisted);
         let mut inputs = self.files.iter().chain(photographs);
-        if inputs.any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+        if inputs.any(|input| is_target(input)) {
             return Err(Error::at(path, "this is part of the data; write to another file"));
         }
         Ok(())

@@ -8,15 +8,6 @@ use crate::recipe::Recipe;
 use crate::results::words;
 use crate::sheet;
 
-/// What people call a class, beside its label and the words that results use for it.
-const ALIASES: [(&str, &str); 5] = [
-    ("healthy", "normal"),
-    ("normal fundus", "normal"),
-    ("age related macular degeneration", "amd"),
-    ("armd", "amd"),
-    ("glaucomatous", "glaucoma"),
-];
-
 /// Reads a class from the command line: a label, or `NAME=LABEL+LABEL`.
 pub fn parse_class(text: &str) -> Result<Class, classes::Error> {
     let Some((name, labels)) = text.split_once('=') else { return text.parse() };
@@ -70,7 +61,6 @@ impl Vocabulary {
         };
         let key = sheet::key(name);
         labelled(name)
-            .or_else(|| labelled(ALIASES.iter().find(|(alias, _)| *alias == key)?.1))
             .or_else(|| classes().find(|class| words::disease(&class.name) == key).cloned())
     }
 }

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use fundus_nn::Device;
 
 use super::journal::Journals;
-use super::output::{Pending, refuse_overwriting, refuse_replacing_binary};
+use super::output::{refuse_overwriting, refuse_replacing_binary};
 use super::page::{Entry, page};
 use super::{Error, Input, Options, Screener, in_order, inputs, jpeg};
+use crate::files::Pending;
 use crate::model::Model;
 use crate::results::{Format, NamePattern, Patients, Row, Status, Writer};
 use crate::train::Shard;

@@ -1,13 +1,12 @@
 //! Where results go, and what they must not replace.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
-use std::path::{Path, PathBuf};
-
-use tempfile::NamedTempFile;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 
 use super::Error;
 use crate::FileError;
+use crate::files::same_file_as;
 use crate::model::Model;
 
 /// In bytes. Two such parts and an ending fit the 255 that file systems allow.
@@ -34,9 +33,8 @@ pub(crate) fn refuse_overwriting<'a>(
     model: &Model,
     mut inputs: impl Iterator<Item = &'a Path>,
 ) -> Result<(), Error> {
-    let Ok(real) = fs::canonicalize(output) else { return Ok(()) };
-    let is_output = |path: &Path| fs::canonicalize(path).is_ok_and(|it| it == real);
-    let what = if real.is_dir() {
+    let is_output = same_file_as(output);
+    let what = if output.is_dir() {
         "a folder"
     } else if model.paths().any(|path| is_output(&path)) {
         "part of the model"
@@ -60,54 +58,4 @@ pub(super) fn refuse_replacing_binary(output: &Path) -> Result<(), Error> {
         return Err(Error::Overwrite { path: output.to_owned(), what: "not a text file" });
     }
     Ok(())
-}
-
-/// A file that takes its name only once it is whole, so that a run that fails or is stopped leaves
-/// the earlier results.
-pub(super) struct Pending {
-    path: PathBuf,
-    file: BufWriter<File>,
-    /// A pipe or a device has none: it is written as it is.
-    temporary: Option<tempfile::TempPath>,
-}
-
-impl Pending {
-    pub fn create(path: &Path) -> Result<Self, FileError> {
-        let open = || {
-            if path.exists() && (!path.is_file() || path.is_symlink()) {
-                return Ok((File::create(path)?, None));
-            }
-            let whole = std::path::absolute(path)?;
-            let folder = whole.parent().unwrap_or(&whole);
-            fs::create_dir_all(folder)?;
-            // It holds patients' results, so what a killed run leaves is named for what it is.
-            let made = tempfile::Builder::new()
-                .prefix(&Path::new(whole.file_name().unwrap_or_default()).with_extension(""))
-                .suffix(".partial")
-                .make_in(folder, |name| File::create_new(name));
-            made.map(NamedTempFile::into_parts).map(|(file, name)| (file, Some(name)))
-        };
-        let (file, temporary) = open().map_err(FileError::on("write", path))?;
-        Ok(Self { path: path.to_owned(), file: BufWriter::new(file), temporary })
-    }
-
-    pub fn finish(mut self) -> Result<(), FileError> {
-        let finish = || {
-            self.file.flush()?;
-            let Some(temporary) = self.temporary else { return Ok(()) };
-            self.file.get_ref().sync_all()?;
-            Ok(temporary.persist(&self.path)?)
-        };
-        finish().map_err(FileError::on("write", &self.path))
-    }
-}
-
-impl Write for Pending {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
 }

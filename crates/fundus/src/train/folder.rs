@@ -11,14 +11,13 @@ use serde::{Deserialize, Serialize};
 use super::Error;
 use super::photographs::Identity;
 use super::plan::Plan;
+use crate::files::UNFINISHED;
 use crate::recipe::{Difference, Recipe};
 use crate::{FileError, write_atomically};
 
 const VERSION: u32 = 1;
 const RUN: &str = "run.json";
 const LOCK: &str = ".lock";
-/// How `write_atomically` begins the name of a file that it is still writing.
-const UNFINISHED: &str = ".tmp";
 /// No member's training depends on these, so they may change until the model is written.
 const MODEL_KEYS: [&str; 5] = ["name", "members", "storage", "test_views", "normal_referred"];
 
@@ -79,7 +78,7 @@ impl RunFolder {
         let names = file_names(&self.0)?;
         if !names.iter().any(|name| name == RUN) {
             let is_litter =
-                |name: &str| [LOCK, ".DS_Store"].contains(&name) || name.starts_with(UNFINISHED);
+                |name: &str| [LOCK, ".DS_Store"].contains(&name) || name.ends_with(UNFINISHED);
             return match names.into_iter().filter(|name| !is_litter(name)).min() {
                 Some(name) => Err(Error::Occupied { folder: self.0.clone(), name }),
                 None => Ok(None),
@@ -205,7 +204,7 @@ impl MemberFolder {
             Err(TryLockError::Error(cause)) => return Err(FileError::on("lock", &self.0)(cause)),
         }
         // A kill in the middle of a checkpoint leaves a large file.
-        for name in file_names(&self.0)?.iter().filter(|name| name.starts_with(UNFINISHED)) {
+        for name in file_names(&self.0)?.iter().filter(|name| name.ends_with(UNFINISHED)) {
             remove(&self.0.join(name))?;
         }
         Ok(Some(Lock { _file: file }))

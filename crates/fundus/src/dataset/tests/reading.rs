@@ -37,6 +37,7 @@ fn a_faulty_row_is_named_with_its_column() {
         ("a.jpg,2,,", "row 2, column `labels`: \"2\" is a number"),
         ("a.jpg,\"dr, amd\",,", "row 2, column `labels`: \"dr, amd\" is not a label"),
         ("a.jpg,normal;dr,,", "row 2, column `labels`: an eye cannot be both"),
+        ("a.jpg,No DR,,", "row 2, column `labels`: \"No DR\" is no disease"),
         ("a.jpg,dr,both,", "row 2, column `eye`"),
         ("a.jpg,dr,,tset", "row 2, column `split`"),
     ];
@@ -50,7 +51,10 @@ fn a_faulty_row_is_named_with_its_column() {
 
 #[test]
 fn class_folders_are_joined_by_name() {
-    let cases: [&[(&str, &str)]; 3] = [
+    let cases: [&[(&str, &str)]; 6] = [
+        &[("Diabetic Retinopathy/a.jpg", "dr (normal;dr)"), ("Healthy/b.jpg", "normal ()")],
+        &[("Non-Glaucoma/a.jpg", " (glaucoma)"), ("glaucoma/b.jpg", "glaucoma (glaucoma)")],
+        &[("dr/non-proliferative/a.jpg", "dr/non-proliferative (dr)"), ("dr/none/b.jpg", " (dr)")],
         &[("Normal/12_left.jpg", "normal ()"), ("dr/mild/a.jpg", "dr/mild (normal;dr)")],
         &[("x/amd/P7/a.jpg", "amd (dr;amd) P7"), ("x/dr/b.jpg", "dr (dr;amd)")],
         &[("train/amd/a.jpg", "amd (dr;amd) train"), ("val/dr/a.jpg", "dr (dr;amd) validation")],
