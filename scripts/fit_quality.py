@@ -1,8 +1,9 @@
 """Fits the three quality rules of fundus-image, and cross-validates them by patient.
 
     cargo build -p fundus-image --examples
-    python scripts/fit_quality.py ../shared/data SCENES WORK
+    python scripts/fit_quality.py ../shared/data SPLIT SCENES WORK
 
+SPLIT is the split.csv of the built-in model's run; nothing is fitted to its test patients.
 SCENES is a folder of everyday photographs; the shipped rules used scikit-image's `data` folder.
 WORK keeps the made-up pictures and the measures; empty it after changing either.
 """
@@ -69,7 +70,7 @@ TASKS = [
         | {"ODIR myopia": 5.0},
         refused=dict.fromkeys([make.__name__ for make in made.OBJECTS] + ["scene"], 1.0),
         penalty=0.1,
-        share_refused=0.0008,
+        share_refused=0.0005,
         reference=EYES + HAZY,
     ),
     Task(
@@ -77,7 +78,7 @@ TASKS = [
         passed=CLEAR | {"ODIR other": 0.3, "narrow disc": 0.3},
         refused={"EyeQ reject": 6.0, "spoilt": 0.5, "drawn blurred": 1.0},
         penalty=0.3,
-        share_refused=0.022,
+        share_refused=0.021,
         reference=["ODIR normal"],
     ),
     Task(
@@ -168,7 +169,7 @@ def score(units: Array, measures: Array) -> Array:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name in ["data", "scenes", "work"]:
+    for name in ["data", "split", "scenes", "work"]:
         parser.add_argument(name, type=Path)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
@@ -183,15 +184,22 @@ def main() -> None:
     groups = np.where(peripheral, "ODIR periphery", published)
     folds = np.array([zlib.crc32(picture.patient.encode()) % FOLDS for picture in pictures])
 
+    with arguments.split.open(encoding="utf-8-sig") as sheet:
+        tested = {Path(row["path"]).name for row in csv.DictReader(sheet) if row["split"] == "test"}
+    test_patients = {picture.patient for picture in pictures if picture.path.name in tested}
+    usable = np.array([picture.patient not in test_patients for picture in pictures])
+
     refused = np.zeros((len(TASKS), len(pictures)), bool)
     for task, verdicts in zip(TASKS, refused, strict=True):
         scores = np.zeros(len(pictures))
         for held_out in (folds == fold for fold in range(FOLDS)):
-            scores[held_out] = score(fit(task, measures[~held_out], groups[~held_out]), measures[held_out])
-        threshold = np.quantile(scores[np.isin(groups, task.reference)], 1 - task.share_refused)
+            fitted = usable & ~held_out
+            scores[held_out] = score(fit(task, measures[fitted], groups[fitted]), measures[held_out])
+        threshold = np.quantile(scores[usable & np.isin(groups, task.reference)], 1 - task.share_refused)
         verdicts[:] = scores > threshold
         header = f"# Written by scripts/fit_quality.py.\n{threshold:.4f}"
-        np.savetxt(RULES / f"{task.name}.txt", fit(task, measures, groups), "%.4f", header=header, comments="")
+        units = fit(task, measures[usable], groups[usable])
+        np.savetxt(RULES / f"{task.name}.txt", units, "%.4f", header=header, comments="")
 
     print(f"{'refused, cross-validated':24} {'count':>6}", *(f"{task.name:>10}" for task in TASKS), f"{'any':>10}")
     for group in sorted(set(groups)):
