@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Starts a one-node Slurm, and checks that a sharded training, with one job cancelled and one
-# pre-empted, gives the model of an unsharded one, byte for byte. Then the same for predictions.
+# pre-empted, gives the model of an unsharded one, byte for byte. Then shards `predict` and `study`.
 #
 #     sudo slurm/check.sh target/release/fundus DATA
 #
@@ -105,3 +105,16 @@ await queue_is_empty
 "$FUNDUS" "${predict[@]}" -o whole.csv
 cmp sharded.csv whole.csv
 echo "The sharded predictions are the unsharded ones, byte for byte."
+
+cat >study.toml <<'STUDY'
+title = "Two repeats"
+recipe = "quick"
+set = { weights = "none", size = 32, epochs = 1 }
+experiment = [{ name = "tiny", repeats = 2 }]
+STUDY
+study=(study study.toml "$data" --device cpu)
+"$submit" 2 "${small[@]}" -- "${study[@]}" --out sharded-study >/dev/null
+await queue_is_empty
+"$FUNDUS" "${study[@]}" --out whole-study >whole.log 2>&1
+cmp sharded-study/study.json whole-study/study.json
+echo "The sharded study's figures are the unsharded one's, byte for byte."
