@@ -5,7 +5,7 @@ PEERS := .venv/peers/bin
 # JPEGs as a camera saved them.
 CAMERA ?= ../shared/data/camera
 
-.PHONY: check check-real bench references dist
+.PHONY: check check-real check-export bench references dist
 
 ## Formatting, lints, types, tests and docs.
 check: $(LINT)/installed
@@ -20,6 +20,15 @@ check: $(LINT)/installed
 ## The tests that need ../shared, the Hugging Face hub or Chromium.
 check-real:
 	cargo test --locked --workspace --tests -- --ignored
+
+## ONNX Runtime and timm must agree with the built-in model.
+check-export: $(PEERS)/installed
+	cargo build --locked --workspace
+	$(PEERS)/python scripts/check_export.py samples/retina.jpg --fundus target/debug/fundus
+
+## The release archive: the program, shell completions, the manual and the Slurm scripts.
+dist:
+	scripts/dist.sh
 
 ## Speed beside PyTorch, OpenVINO and ONNX Runtime; see docs/performance.md.
 bench: $(PEERS)/installed

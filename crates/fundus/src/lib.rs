@@ -1,4 +1,20 @@
 //! Diagnoses retinal diseases from colour fundus photographs, and trains and proves such models.
+//!
+//! A photograph travels one way: file, [`photograph::Photograph`], [`photograph::Prepared`],
+//! logits, [`results::Row`], table or report. The default feature `builtin` embeds a screening
+//! model. It is for research and decision support, and is not a medical device.
+//!
+//! # Predicting
+//!
+//! ```no_run
+#![doc = include_str!("../examples/predict.rs")]
+//! ```
+//!
+//! # Training
+//!
+//! ```no_run
+#![doc = include_str!("../examples/train.rs")]
+//! ```
 
 pub mod cache;
 pub mod classes;

@@ -79,11 +79,9 @@ fn sample<I: Isa>(isa: I, picture: &Picture, size: usize, y: usize, x: usize) ->
             let mut words = [[0; MOST_LANES]; 2];
             for (lane, &place) in places.as_slice().iter().enumerate() {
                 let at = place as usize + 3 * side * below;
-                // SAFETY: `neighbours` keeps both inside the picture, whose length was checked.
                 let word = |skip| {
-                    u32::from_le(unsafe {
-                        pixels.as_ptr().add(at + skip).cast::<u32>().read_unaligned()
-                    })
+                    // SAFETY: `neighbours` keeps both inside the picture, whose length was checked.
+                    unsafe { pixels.as_ptr().add(at + skip).cast::<u32>().read_unaligned() }
                 };
                 (words[0][lane], words[1][lane]) = (word(0), word(2));
             }
