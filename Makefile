@@ -5,7 +5,7 @@ PEERS := .venv/peers/bin
 # JPEGs as a camera saved them.
 CAMERA ?= ../shared/data/camera
 
-.PHONY: check check-real check-export bench references dist
+.PHONY: check check-scripts check-real check-export bench references dist
 
 ## Formatting, lints, types, tests and docs.
 check: $(LINT)/installed
@@ -16,6 +16,12 @@ check: $(LINT)/installed
 	$(LINT)/ruff format --check scripts
 	$(LINT)/ruff check scripts
 	$(LINT)/mypy
+
+## Lints and types of the pages' JavaScript and of the shell scripts. Needs Node.js and shellcheck.
+check-scripts:
+	cd crates/fundus-server && npx --yes --package typescript@7.1.2 tsc --project .
+	cd crates/fundus-server && npx --yes @biomejs/biome@2.6.12 check --error-on-warnings .
+	shellcheck .ci/run scripts/*.sh slurm/*
 
 ## The tests that need ../shared, the Hugging Face hub or Chromium.
 check-real:
