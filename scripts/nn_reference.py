@@ -212,7 +212,7 @@ def pretrained_case(name: str, size: int) -> Json:
 
 def training_case(network: Body, size: int, batch: int, task: str, optimiser: str | None = None) -> Json:
     """Ten steps of the optimiser or, without one, the first step's gradients."""
-    case = {"network": network, "size": size, "batch": batch, "task": task, "optimiser": optimiser or "adam"}
+    case: Json = {"network": network, "size": size, "batch": batch, "task": task, "optimiser": optimiser or "adam"}
     case |= {"learning_rate": 1e-3, "weight_decay": 0.1 if optimiser else 0.0}
     most = 12 if isinstance(network, str) else 48
     return case | {"expected": expected(partial(train, case, 10 if optimiser else 1), most)}

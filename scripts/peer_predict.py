@@ -47,11 +47,11 @@ def pytorch(folder: Path, model: dict[str, Any]) -> Ensemble:
         scaling = (torch.tensor(member["normalisation"][key]).view(3, 1, 1) for key in ("mean", "deviation"))
         members.append((network, *scaling))
 
-    @torch.inference_mode()
     def run(pixels: Array) -> Array:
         plain = torch.from_numpy(pixels)
         views = torch.cat([plain, plain.flip(3)]) if model["views"] == "mirrored" else plain
-        logits = torch.cat([network((views - mean) / deviation) for network, mean, deviation in members])
+        with torch.inference_mode():
+            logits = torch.cat([network((views - mean) / deviation) for network, mean, deviation in members])
         return np.asarray(logits.mean(0).sigmoid())
 
     return run
