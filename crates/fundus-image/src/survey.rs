@@ -28,6 +28,7 @@ impl<'a> Survey<'a> {
             return Err(Ungradable::Blank);
         }
         let survey = Self::unchecked(photograph);
+        survey.field.check(&photograph.pixels)?;
         survey.appearance.check_subject()?;
         Ok(survey)
     }

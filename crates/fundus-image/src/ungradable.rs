@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// Why a picture that could be read gets no diagnosis. Each message says what to do.
 ///
-/// The first four come from [`Survey::new`](crate::Survey::new), and such pictures are never
+/// The first six come from [`Survey::new`](crate::Survey::new), and such pictures are never
 /// trained on. The rest come from [`Survey::quality`](crate::Survey::quality).
 #[derive(
     Clone,
@@ -24,8 +24,10 @@ pub enum Ungradable {
     /// The frame shows nothing.
     #[error("blank frame: check the flash and the lens cap, and take it again")]
     Blank,
-    /// A grey or red-free picture.
-    #[error("not a colour photograph (grey or red-free): export it or take it again in colour")]
+    /// A grey picture, tinted or not, or a red-free one.
+    #[error(
+        "not a colour photograph (grey, tinted or red-free): export it or take it again in colour"
+    )]
     Grey,
     /// The picture has no round field, and is not filled by a retina either.
     #[error("no round field of a fundus photograph was found: check that this is the right file")]
@@ -36,6 +38,12 @@ pub enum Ungradable {
          in until the retina fills the view"
     )]
     NotFundus,
+    /// The frame holds two eyes, or two views of one.
+    #[error("more than one photograph in the picture: export each as a file of its own")]
+    SeveralFields,
+    /// A straight cut takes much of the field on one side, as when a file's end is zeros.
+    #[error("part of the field is cut off: copy or export the file again, uncropped")]
+    CutOff,
     /// The field has too few pixels.
     #[error("too small to grade: give the camera's own file, not a thumbnail")]
     TooSmall,
@@ -71,6 +79,8 @@ impl Ungradable {
             Self::Grey => "grey",
             Self::NoField => "no field",
             Self::NotFundus => "not a fundus",
+            Self::SeveralFields => "several fields",
+            Self::CutOff => "cut off",
             Self::TooSmall => "too small",
             Self::TooDark => "too dark",
             Self::TooBright => "too bright",

@@ -8,7 +8,7 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, JpegScale, SampleRatios};
 
-use super::{Format, ReadError, check_pixels, upright};
+use super::{Format, ReadError, check_pixels, upright, whole};
 use crate::Photograph;
 use crate::field::Field;
 use crate::survey::VIEW;
@@ -39,6 +39,9 @@ pub(super) fn decode(
     decoder.set_options(options.set_strict_mode(true).jpeg_set_out_colorspace(output));
     let (width, height) = decoder.dimensions().ok_or_else(|| Format::Jpeg.damaged("no size"))?;
     check_pixels(width as u64 * height as u64)?;
+    if whole::lacks_scans(bytes) {
+        return Err(Format::Jpeg.damaged("its last scans are missing"));
+    }
     let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
 
     // The reduced transform is a poorer filter than the resizer's, so leave that a quarter to take.

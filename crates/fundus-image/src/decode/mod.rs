@@ -7,6 +7,7 @@ mod format;
 mod jpeg;
 mod raster;
 mod tiff;
+mod whole;
 
 use std::fmt::Display;
 use std::fs::File;
@@ -121,6 +122,7 @@ pub fn decode(bytes: &[u8], side: usize) -> Result<Vec<Photograph>, ReadError> {
         Format::Dicom => dicom::decode(bytes, side),
         Format::Tiff => tiff::decode(bytes),
         Format::Jpeg => Ok(vec![jpeg::decode(bytes, side, jpeg::Unmarked::YCbCr)?]),
+        Format::WebP if whole::ends_in_zeros(bytes) => Err(format.damaged("its end is zeros")),
         Format::Png | Format::Ppm | Format::Bmp | Format::WebP => {
             Ok(vec![raster::decode(bytes, format)?])
         }

@@ -2,6 +2,7 @@
 
 mod blob;
 mod ellipse;
+mod faults;
 mod thumbnail;
 
 use std::f32::consts::TAU;

@@ -8,7 +8,13 @@ use image::RgbImage;
 
 use crate::Ungradable;
 use crate::field::{Field, Rim};
+use crate::resample::{difference, quantile};
 use measures::{Light, Planes};
+
+/// In levels of 255: how far rounding sets apart the colours of a tint's equally bright spots.
+const ROUNDING: f32 = 0.5;
+/// The same for JPEG.
+const COMPRESSION: f32 = 2.8;
 
 /// A field that has been measured.
 pub(crate) struct Appearance {
@@ -41,8 +47,23 @@ impl Appearance {
             Rim::Seen if grey => Err(Ungradable::Grey),
             Rim::Seen if rule::FOREIGN.holds(&self.measures) => Err(Ungradable::NotFundus),
             Rim::Missing if grey || rule::FOREIGN.holds(&self.measures) => Err(Ungradable::NoField),
+            _ if self.is_tinted() => Err(Ungradable::Grey),
             _ => Ok(()),
         }
+    }
+
+    /// Whether each channel is a function of the brightness, as in a sepia print.
+    fn is_tinted(&self) -> bool {
+        let Light { channels, luma, inside } = &self.light;
+        let spots = (0..luma.values.len()).filter(|&at| inside.values[at] > 0.99);
+        let mut spots: Vec<usize> = spots.collect();
+        spots.sort_by(|&first, &second| luma.values[first].total_cmp(&luma.values[second]));
+        let hue = |at: usize| channels.each_ref().map(|it| it.values[at] - luma.values[at]);
+        let mut steps: Vec<f32> =
+            spots.windows(2).map(|pair| difference(hue(pair[0]), hue(pair[1]))).collect();
+        // Haze and darkness leave a real eye little colour, so only an exact tint counts there.
+        let most = if rule::POOR.holds(&self.measures) { ROUNDING } else { COMPRESSION };
+        quantile(&mut steps, 0.9) < most
     }
 
     /// Refuses a photograph of a retina that is too poor to grade.

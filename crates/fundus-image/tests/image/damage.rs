@@ -29,6 +29,24 @@ fn a_cut_off_file_is_an_error() {
 }
 
 #[test]
+fn a_progressive_jpeg_needs_all_its_scans() {
+    // The sample photograph, as Pillow saves it.
+    let whole = include_bytes!("progressive.jpg");
+    assert!(decode(whole, 64).is_ok());
+    let scans = (0..whole.len()).filter(|&at| whole[at..].starts_with(b"\xff\xda"));
+    let refused = scans.map(|at| decode(&[&whole[..at], b"\xff\xd9"].concat(), 64).is_err());
+    assert_eq!(refused.collect::<Vec<_>>(), [true; 10]);
+}
+
+#[test]
+fn a_webp_that_ends_in_zeros_is_an_error() {
+    let mut bytes = files::saved(files::picture(), image::ImageFormat::WebP);
+    let kept = bytes.len() * 4 / 5;
+    bytes[kept..].fill(0);
+    assert!(decode(&bytes, 64).unwrap_err().to_string().contains("its end is zeros"));
+}
+
+#[test]
 fn changed_bytes_give_a_picture_or_a_reason_of_one_line() {
     for (name, bytes, _) in files::all() {
         // Half of the changes fall in the headers, where they do most harm.

@@ -41,7 +41,29 @@ fn each_fault_has_its_reason() {
     assert!(verdict(&Photograph::new(iris)).is_err());
     let form =
         RgbImage::from_fn(300, 200, |x, y| Rgb([if y % 20 < 3 && x % 9 < 6 { 0 } else { 250 }; 3]));
+    let sepia = recoloured(&eye, |[_, green, _]| {
+        [1.5, 1.1, 0.7].map(|tint| (f32::from(green) * tint) as u8)
+    });
+    let sepia_jpeg = fundus_image::decode(&drawn::jpeg(&sepia), 0).unwrap().remove(0).pixels;
+    let beside = |side: u32, left: i64| {
+        let mut frame = RgbImage::new(left as u32 + side, 400);
+        imageops::replace(&mut frame, &eye, 0, 0);
+        imageops::replace(&mut frame, &imageops::thumbnail(&eye, side, side), left, 0);
+        frame
+    };
+    assert_eq!(verdict(&Photograph::new(beside(120, 440))), Ok(()));
+    let zeroed = |rows: std::ops::Range<usize>| {
+        let mut samples = eye.to_vec();
+        samples[rows.start * 1200..rows.end * 1200].fill(0);
+        RgbImage::from_raw(400, 400, samples).unwrap()
+    };
     let cases = [
+        ("sepia", sepia, Ungradable::Grey),
+        ("sepia JPEG", sepia_jpeg, Ungradable::Grey),
+        ("two eyes", beside(300, 440), Ungradable::SeveralFields),
+        ("two eyes that touch", beside(400, 392), Ungradable::SeveralFields),
+        ("zeros below", zeroed(320..400), Ungradable::CutOff),
+        ("zeros above", zeroed(0..160), Ungradable::CutOff),
         ("black", drawn::blank(), Ungradable::Blank),
         ("one colour", RgbImage::from_pixel(80, 60, Rgb([200, 90, 40])), Ungradable::Blank),
         ("grey", recoloured(&eye, |[_, green, _]| [green; 3]), Ungradable::Grey),
