@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use fundus::cache::Cache;
-use fundus::dataset::{Dataset, SplitPlan, Summary};
+use fundus::dataset::{Dataset, SplitPlan, Summary, check_manifest_output};
 use fundus::write_atomically;
 
 use crate::Outcome;
@@ -52,6 +52,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
             path.display()
         );
     }
+    output.as_deref().map(check_manifest_output).transpose()?;
     let plan = SplitPlan { seed, validation, test, test_per_class };
     let summary = Summary::of(set, &plan, &Cache::open()?, &Terminal::new())?;
     let tables = summary.tables().map(|table| crate::table::text(&table)).join("\n");

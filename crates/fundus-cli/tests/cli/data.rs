@@ -88,6 +88,14 @@ fn an_output_never_replaces_the_sheet() {
     let ran = scratch.run(&["data", "clinic", "-o", "clinic/dr/../s.csv"], 2);
     assert!(ran.stderr.contains("part of the data"));
     assert_eq!(scratch.read("clinic/s.csv"), sheet);
+
+    scratch.write("mine.csv", sheet);
+    let ran = scratch.run(&["data", "clinic", "-o", "mine.csv"], 2);
+    assert!(ran.stderr.contains("did not write") && scratch.read("mine.csv") == sheet);
+    scratch.write("m.csv", "");
+    for _ in 0..2 {
+        scratch.run(&["data", "clinic", "-o", "m.csv"], 0);
+    }
 }
 
 #[test]

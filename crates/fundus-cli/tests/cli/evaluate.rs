@@ -230,6 +230,14 @@ fn a_model_is_scored_only_on_what_it_has_not_seen() {
     });
     assert_holds(&scratch, "new-out/metrics.json", expected);
 
+    // The other eye of a training patient is known by its ID alone.
+    scratch.write("new/later.csv", "path,labels,patient\nfellow.png,normal,02\nfresh.png,dr,\n");
+    let ran = run(&scratch, "evaluate new/later.csv --model run --out later", 0);
+    let expected = json!({ "/counts/left_out": { "seen": 1 }, "/counts/scored": 1 });
+    assert_holds(&scratch, "later/metrics.json", expected);
+    let warnings = ["the same ID: 1", "no patient ID: 1"];
+    assert!(warnings.iter().all(|it| ran.stderr.contains(it)), "{}", ran.stderr);
+
     scratch.write("new/labels.csv", rows);
     let ran = run(&scratch, "evaluate new/labels.csv --model run --out none", 2);
     assert!(ran.stderr.contains("the model has seen it, or its patient: 2"), "{}", ran.stderr);

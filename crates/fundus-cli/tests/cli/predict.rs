@@ -104,6 +104,7 @@ fn a_job_that_cannot_be_done_says_why_and_destroys_nothing() {
     let scratch = with_photographs(&["a.png", "b.png"]);
     scratch.write("list.csv", "path\na.png\n");
     scratch.write("earlier.csv", "earlier results");
+    scratch.write("labels.csv", "Bild;Befund\r\na.png;dr\r\n");
     scratch.write("empty/.keep", "");
     for (arguments, expected) in [
         ("typo -o earlier.csv", "typo does not exist"),
@@ -113,6 +114,9 @@ fn a_job_that_cannot_be_done_says_why_and_destroys_nothing() {
         ("list.csv -o ./list.csv", "one of the inputs"),
         ("list.csv --report a.png", "one of the inputs"),
         ("--format csv -o a.png b.png", "not a text file"),
+        ("a.png -o labels.csv", "did not write"),
+        ("a.png --report labels.csv", "did not write"),
+        ("a.png -o list.csv", "did not write"),
         ("a.png -o model/model.json", "part of the model"),
         ("a.png -o earlier.csv --report earlier.csv", "the file for the results"),
         ("a.png -o r.xlsx", "end it in .csv"),
@@ -123,6 +127,34 @@ fn a_job_that_cannot_be_done_says_why_and_destroys_nothing() {
     }
     assert_eq!(scratch.read("earlier.csv"), "earlier results");
     predict(&scratch, "list.csv", 0);
+}
+
+#[test]
+fn results_replace_a_placeholder_and_earlier_results() {
+    let scratch = with_photographs(&["a.png"]);
+    scratch.write("r", "to be\nreplaced\n");
+    for format in ["csv", "table", "table --by-patient", "json", "jsonl", "csv --by-patient", "csv"]
+    {
+        predict(&scratch, &format!("a.png a.png -o r --report r.html --format {format}"), 0);
+    }
+    assert!(scratch.read("r").starts_with("path,"));
+}
+
+#[test]
+fn a_sheet_that_contradicts_a_files_tags_is_followed_and_remarked_on() {
+    let scratch = with_model();
+    scratch.write("IM1", drawn::dicom(&[Drawing::new(8).pixels()], "P1", Eye::Right));
+    scratch.write("list.csv", "path,patient,eye\nIM1,p1,OD\nIM1,P1,OS\nIM1,P9,\n");
+    predict(&scratch, "list.csv -o r.csv", 0);
+    let all = rows(&scratch, "r.csv");
+    assert_eq!(
+        all.iter().map(|row| (row.eye.unwrap(), row.reason.as_deref())).collect::<Vec<_>>(),
+        [
+            (Eye::Right, None),
+            (Eye::Left, Some("the sheet says left eye, but the file is tagged right")),
+            (Eye::Right, Some("the file is tagged with another patient ID than the sheet's")),
+        ]
+    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ use regex::Captures;
 
 use super::layout::{Layout, with_slashes};
 use super::locate::{Located, Locator, Scope, name_key, parts, without_ending};
-use super::manifest::Columns;
+use super::manifest::{Columns, LABELS};
 use super::rule::{Reading, Rule};
 use super::{Dataset, Error, Record, Split};
 use crate::sheet::{self, Book, Column, Sheet};
@@ -52,11 +52,22 @@ impl Layout {
             }
             _ => None,
         };
-        let Some(sheet) = sheet else { return Ok(None) };
+        let Some(sheet) = sheet.filter(|it| !self.would_ignore_labels(it)) else { return Ok(None) };
         // A public sheet that was renamed is still known by its photographs' names.
         let column = sheet.require(&for_eye(photograph, None))?;
         let first = sheet.rows().next().and_then(|row| self.captures(row.text(column)));
         Ok((is_named || first.is_some()).then_some(sheet))
+    }
+
+    /// Whether a sheet with a public set's columns has diagnoses in another, and so is the user's.
+    /// In a sheet with both eyes in a row, such a column describes the patient.
+    fn would_ignore_labels(&self, sheet: &Sheet) -> bool {
+        let is_in =
+            |names: &str, name: &str| names.split('|').any(|it| sheet::key(it) == sheet::key(name));
+        let is_used = |name| self.labels.iter().flat_map(Rule::columns).any(|it| is_in(it, name));
+        self.is_published()
+            && !self.photograph.as_ref().is_some_and(|column| column.contains(EYE))
+            && sheet.columns().any(|(_, name)| is_in(LABELS, name) && !is_used(name))
     }
 
     /// Whether the paths under a folder are those of this layout, which has no sheet.
@@ -135,9 +146,10 @@ impl Layout {
             !self.skips(path, locator) && split.zip(lies_in).is_none_or(|(ours, its)| ours == its)
         };
         let folder = sheet.path().parent().unwrap_or(&locator.root);
-        let scope = Scope { folder, preferred: &self.folders, admits: &admits };
         let only = self.only.as_deref().map(|name| sheet.column(name)).transpose()?.flatten();
         let sides = self.sides(sheet)?;
+        let names: Vec<Column> = sides.iter().map(|side| side.columns.path).collect();
+        let scope = Scope::new(sheet, &names, folder, &self.folders, &admits);
         for row in sheet.rows() {
             for Side { eye, columns, labels } in &sides {
                 let name = row.text(columns.path);

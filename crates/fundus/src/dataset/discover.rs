@@ -208,11 +208,19 @@ fn read_manifests(sheets: &[Sheet], locator: &Locator) -> Result<Dataset, Error>
     Ok(set)
 }
 
-/// The sides that paths stand for, if they are siblings such as `train.csv` and `test.csv`.
+/// The sides that paths stand for, if they are siblings such as `train.csv` and `test.csv`, or lie
+/// in such siblings, as `train/labels.csv` and `test/labels.csv` do.
 pub(super) fn sides(paths: &[impl AsRef<Path>]) -> Option<Vec<Split>> {
-    let folder = paths.get(1)?.as_ref().parent();
-    let side = |path: &Path| side(path).filter(|_| path.parent() == folder);
-    paths.iter().map(|path| side(path.as_ref())).collect()
+    let paths: Vec<&Path> = paths.iter().map(AsRef::as_ref).collect();
+    sides_of_siblings(&paths).or_else(|| {
+        let folders: Vec<&Path> = paths.iter().map(|path| path.parent()).collect::<Option<_>>()?;
+        sides_of_siblings(&folders).filter(|sides| sides.iter().any(|side| *side != sides[0]))
+    })
+}
+
+fn sides_of_siblings(paths: &[&Path]) -> Option<Vec<Split>> {
+    let folder = paths.get(1)?.parent();
+    paths.iter().map(|path| side(path).filter(|_| path.parent() == folder)).collect()
 }
 
 fn side(path: &Path) -> Option<Split> {

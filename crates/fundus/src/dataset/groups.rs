@@ -85,7 +85,7 @@ pub(crate) fn patient_groups(records: &[Record]) -> Vec<usize> {
 }
 
 /// What the spellings of one ID share: `P 07` and `p-07`, or `007` and `7.0`.
-fn patient_key(id: &str) -> Vec<String> {
+pub(super) fn patient_key(id: &str) -> Vec<String> {
     id.split(':').map(value_key).collect()
 }
 

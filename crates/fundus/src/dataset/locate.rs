@@ -1,11 +1,11 @@
 //! From a name in a sheet to a file.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::layout::Wildcards;
-use crate::sheet::{self, Column, Row};
+use super::layout::{Wildcards, with_slashes};
+use crate::sheet::{self, Column, Row, Sheet};
 
 const ENDINGS: [&str; 10] =
     ["jpg", "jpeg", "png", "tif", "tiff", "ppm", "bmp", "webp", "dcm", "dicom"];
@@ -55,10 +55,49 @@ pub(super) enum Located {
 /// Which files a sheet's names may mean.
 pub(super) struct Scope<'a> {
     /// The sheet's own folder.
-    pub folder: &'a Path,
+    folder: &'a Path,
     /// Among files of one name, those in the earliest of these folders are meant.
-    pub preferred: &'a [Wildcards],
-    pub admits: &'a dyn Fn(&Path) -> bool,
+    preferred: &'a [Wildcards],
+    admits: &'a dyn Fn(&Path) -> bool,
+    /// The [`tails`] that rows naming different folders share. None of them identifies a file.
+    contested: HashSet<String>,
+}
+
+impl<'a> Scope<'a> {
+    /// The scope of the names in these `columns` of a sheet.
+    pub fn new(
+        sheet: &Sheet,
+        columns: &[Column],
+        folder: &'a Path,
+        preferred: &'a [Wildcards],
+        admits: &'a dyn Fn(&Path) -> bool,
+    ) -> Self {
+        let mut scope = Self { folder, preferred, admits, contested: HashSet::new() };
+        let mut first = HashMap::new();
+        for written in sheet.rows().flat_map(|row| columns.iter().map(move |&it| row.text(it))) {
+            let tails = tails(&scope.name(written));
+            for tail in &tails {
+                if *first.entry(tail.clone()).or_insert_with(|| tails[0].clone()) != tails[0] {
+                    scope.contested.insert(tail.clone());
+                }
+            }
+        }
+        scope
+    }
+
+    /// A cell as a path with slashes, which is relative if it lies in the sheet's folder.
+    fn name(&self, written: &str) -> String {
+        let name = written.trim_matches(['\'', '"']).replace('\\', "/");
+        Path::new(&name).strip_prefix(self.folder).map_or(name.clone(), with_slashes)
+    }
+
+    /// Whether another row, which names another folder, fits `path` as well as `name` does.
+    fn is_contested(&self, name: &str, path: &Path) -> bool {
+        let inside = path.strip_prefix(self.folder).unwrap_or(path);
+        let (written, actual) = (tails(name), tails(&inside.to_string_lossy()));
+        let common = written.iter().find(|tail| actual.contains(tail));
+        written != actual && common.is_some_and(|tail| self.contested.contains(tail))
+    }
 }
 
 /// Finds files under one folder, which is walked only if a name is not an exact path.
@@ -88,15 +127,15 @@ impl Locator {
     /// The file that a cell names. Several that fit equally well are an error.
     pub fn locate(&self, row: Row, column: Column, scope: &Scope) -> Result<Located, sheet::Error> {
         let written = row.text(column);
-        let name = written.trim_matches(['\'', '"']).replace('\\', "/");
+        let name = scope.name(written);
         let mut exact =
             [written, &name].into_iter().filter_map(|it| existing(scope.folder.join(it)));
         if let Some(path) = exact.next() {
             return Ok(Located::Found(self.resolve(&path)));
         }
         match self.best(&name, scope)[..] {
-            [] => Ok(Located::Missing(scope.folder.join(&name))),
-            [only] => Ok(Located::Found(self.resolve(only))),
+            [only] if !scope.is_contested(&name, only) => Ok(Located::Found(self.resolve(only))),
+            [] | [_] => Ok(Located::Missing(scope.folder.join(&name))),
             [first, second, ..] => Err(row.error(
                 column,
                 format!(

@@ -21,7 +21,7 @@ pub(super) const PATIENT: &str = "patient|patient id|patientid|patient no|patien
                                   participant|participant id|pid|mrn|patient name";
 const EYE: &str = "eye|laterality";
 const SPLIT: &str = "split|subset|partition";
-const HEADER: [&str; 8] =
+pub(super) const HEADER: [&str; 8] =
     ["path", "labels", "patient", "eye", "source", "split", "assessed", "source_label"];
 
 /// The columns that every kind of sheet may have.
@@ -117,7 +117,7 @@ pub(super) fn read(
     let (source, assessed) = (sheet.column("source")?, sheet.column("assessed")?);
     let source_label = sheet.column("source_label")?.unwrap_or(found);
     let preferred = preferred_folders();
-    let scope = Scope { folder: &locator.root, preferred: &preferred, admits: &|_| true };
+    let scope = Scope::new(sheet, &[columns.path], &locator.root, &preferred, &|_| true);
     for row in sheet.rows() {
         if row.text(columns.path).is_empty() {
             return Err(row
@@ -188,7 +188,7 @@ pub struct Named {
 fn named_in(sheet: &Sheet, path: &str, locator: &Locator) -> Result<Vec<Named>, sheet::Error> {
     let (path, patient, eye) = (sheet.require(path)?, sheet.column(PATIENT)?, sheet.column(EYE)?);
     let preferred = preferred_folders();
-    let scope = Scope { folder: &locator.root, preferred: &preferred, admits: &|_| true };
+    let scope = Scope::new(sheet, &[path], &locator.root, &preferred, &|_| true);
     let named = |row: Row| {
         let (Located::Found(path) | Located::Missing(path)) = locator.locate(row, path, &scope)?;
         Ok(Named { path, patient: row.given(patient).map(String::from), eye: row.parse(eye)? })

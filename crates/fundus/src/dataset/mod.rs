@@ -9,26 +9,32 @@ mod described;
 mod discover;
 mod folders;
 mod groups;
+mod identity;
 mod layout;
 mod locate;
 mod manifest;
 mod problems;
 mod record;
+mod replace;
 mod rule;
 mod split;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 pub use check::{Case, Checked, Duplicates, LeftOut, Reason};
 pub(crate) use groups::patient_groups;
+pub(crate) use identity::{Acquaintance, Roll, is_same_patient};
 use locate::Located;
 pub(crate) use locate::{name_key, parts, without_ending};
 pub use manifest::{Named, named_photographs};
 pub use record::{Origin, Record, Split};
+pub use replace::check_manifest_output;
+pub(crate) use replace::occupant;
 pub use split::SplitPlan;
 pub use summary::Summary;
 

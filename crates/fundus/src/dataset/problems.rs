@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::groups::MANY_PHOTOGRAPHS;
+use super::identity::shared_ids;
 use super::manifest::joined;
 use super::{Checked, Reason, Record};
 use crate::classes::Label;
@@ -126,6 +127,12 @@ impl Checked {
         add(
             "Classes almost wholly from one source, whose camera a model may learn",
             self.one_source(),
+        );
+        let shared = shared_ids(self.cases.iter().map(|case| &case.record), &self.sources);
+        add(
+            "IDs in several of your sets, taken as different patients; if they are not, join the \
+             sets in one sheet",
+            shared.iter().map(|ids| ids.join(" and ").into()).collect(),
         );
         add("Patients with very many photographs", self.large_groups());
         add(

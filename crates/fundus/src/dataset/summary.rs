@@ -11,7 +11,7 @@ use super::problems::{Problem, caption};
 use super::{Checked, Dataset, Error, Record, SplitPlan};
 use crate::Progress;
 use crate::cache::Cache;
-use crate::report::{self, Picture, ReportError, Table, Thumbnail, terminal_text};
+use crate::report::{self, Picture, ReportError, Table, terminal_text};
 
 /// How many instances of a problem the terminal shows.
 const PRINTED: usize = 10;
@@ -97,12 +97,8 @@ impl Summary {
 /// The files as they are, not as prepared, so that a fault can be seen.
 fn pictures<'a>(photographs: impl Iterator<Item = (&'a Path, String)>) -> Vec<Picture> {
     let picture = |(path, line): (&Path, String)| {
-        let frames = fundus_image::read(path, Thumbnail::SIDE as usize).ok();
-        let pixels = frames.as_ref().map(|frames| &frames[0].pixels);
-        let image = pixels.and_then(|it| Thumbnail::from_rgb(it.width(), it.height(), it).ok());
-        let name =
-            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Picture { image, title: name(path), lines: vec![name(path.parent().unwrap_or(path)), line] }
+        let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
+        Picture::of_file(path, vec![folder.to_string_lossy().into(), line])
     };
     photographs.collect::<Vec<_>>().into_par_iter().map(picture).collect()
 }

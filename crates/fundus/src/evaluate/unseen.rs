@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::cohort::{Provenance, off_side};
 use super::{Cohort, Error, Exclusion, Flow, Item};
 use crate::cache::Cache;
-use crate::dataset::{Dataset, Named, Reason, Record, Split};
+use crate::dataset::{Acquaintance, Dataset, Named, Reason, Record, Roll, Source, Split};
 use crate::model::Model;
 use crate::predict::Screener;
 use crate::report::Style;
@@ -37,10 +37,10 @@ struct RunSplit {
 
 impl RunSplit {
     /// `None` unless the data hold some of the run's test photographs.
-    fn read(run: &Path, model: &Model, candidates: &[Candidate]) -> Result<Option<Self>, Error> {
-        let listed = Dataset::labels(&[run.join(SPLIT_FILE)])?;
+    fn of(listed: Dataset, model: &Model, candidates: &[Candidate]) -> Option<Self> {
+        let listed = listed.records.into_iter().chain(listed.missing);
         let photographs: HashMap<_, _> =
-            listed.into_iter().filter_map(|record| Some((record.path, record.split?))).collect();
+            listed.filter_map(|record| Some((record.path, record.split?))).collect();
         let is_selective =
             model.recipe()["source_labels"].as_array().is_some_and(|it| !it.is_empty());
         let (mut patients, mut selected_sources) = (HashMap::new(), HashSet::new());
@@ -51,7 +51,7 @@ impl RunSplit {
             }
         }
         let is_tested = patients.values().any(|side| *side == Split::Test);
-        Ok(is_tested.then_some(Self { photographs, patients, selected_sources }))
+        is_tested.then_some(Self { photographs, patients, selected_sources })
     }
 
     /// Whether a photograph is of the test side, or is new to the run.
@@ -71,6 +71,55 @@ impl RunSplit {
     }
 }
 
+/// What IDs say of the patients of whom a model knows no photograph.
+#[derive(Default)]
+struct ById {
+    known: HashSet<usize>,
+    untold: HashSet<usize>,
+}
+
+impl ById {
+    fn look_up<'a>(
+        strangers: impl Iterator<Item = &'a Candidate>,
+        roll: Option<&Roll>,
+        sources: &[Source],
+    ) -> Self {
+        let mut found = Self::default();
+        for Candidate { record, patient, .. } in strangers {
+            match roll.map_or(Acquaintance::Untold, |roll| roll.find(record, sources)) {
+                Acquaintance::Known => found.known.insert(*patient),
+                Acquaintance::Untold => found.untold.insert(*patient),
+                Acquaintance::New => continue,
+            };
+        }
+        found
+    }
+
+    fn warnings(&self, scored: &[Candidate], run: Option<&Path>) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if !self.known.is_empty() {
+            warnings.push(format!(
+                "Patients left out because the run learnt from a patient with the same ID: {}. If \
+                 they are other people, give them other IDs.",
+                self.known.len()
+            ));
+        }
+        let is_untold = |it: &&Candidate| it.fault.is_none() && self.untold.contains(&it.patient);
+        let untold = scored.iter().filter(is_untold).count();
+        if untold > 0 {
+            let cause = match run {
+                Some(_) => "they or the run's photographs have no patient ID",
+                None => "the model is not in its run's folder, which holds the patient IDs",
+            };
+            warnings.push(format!(
+                "Photographs that are new to the model, but whose patients may not be, since \
+                 {cause}: {untold}."
+            ));
+        }
+        warnings
+    }
+}
+
 pub(super) fn gather(
     dataset: Dataset,
     model: &Model,
@@ -87,7 +136,7 @@ pub(super) fn gather(
     let mut checked = dataset.check(cache, None, progress)?;
     checked.leave_out_seen(&model.seen());
     let seen = checked.left_out.iter().filter(|left| left.reason == Reason::Seen);
-    let seen: HashSet<usize> = seen.map(|left| left.group).collect();
+    let mut seen: HashSet<usize> = seen.map(|left| left.group).collect();
 
     let usable = checked.cases.into_iter().map(|case| (case.record, case.group, None));
     let others =
@@ -100,7 +149,15 @@ pub(super) fn gather(
 
     let folder = model.folder().and_then(|folder| folder.canonicalize().ok());
     let run = folder.as_deref().and_then(Path::parent).filter(|run| is_run(run));
-    let run_split = run.map(|run| RunSplit::read(run, model, &candidates)).transpose()?.flatten();
+    let listed = run.map(|run| Dataset::read(&[run.join(SPLIT_FILE)])).transpose()?;
+    let roll = listed.as_ref().map(Roll::of);
+    let run_split = listed.and_then(|listed| RunSplit::of(listed, model, &candidates));
+    let is_placed =
+        |patient| run_split.as_ref().is_some_and(|it| it.patients.contains_key(patient));
+    let strangers =
+        candidates.iter().filter(|it| !seen.contains(&it.patient) && !is_placed(&it.patient));
+    let by_id = ById::look_up(strangers, roll.as_ref(), &checked.sources);
+    seen.extend(&by_id.known);
     let classes = model.classes();
     candidates.retain(|candidate| {
         let Candidate { record, patient, fault } = candidate;
@@ -127,6 +184,7 @@ pub(super) fn gather(
         None => "the photographs that it has not seen",
     };
     provenance.summary = format!("The model {} was scored on {scope}.", model.id());
+    provenance.warnings.extend(by_id.warnings(&candidates, run));
     provenance.warnings.extend((unlisted > 0).then(|| {
         format!("Photographs that no row of the data names, and that were not scored: {unlisted}.")
     }));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use fundus_nn::Device;
 
 use super::journal::Journals;
-use super::output::{refuse_overwriting, refuse_replacing_binary};
+use super::output::{refuse_overwriting, refuse_replacing};
 use super::page::{Entry, page};
 use super::{Error, Input, Options, Screener, in_order, inputs, jpeg};
 use crate::files::Pending;
@@ -137,7 +137,7 @@ impl Job {
         for output in self.output.iter().chain(&self.report) {
             let named = self.paths.iter().chain(inputs.iter().map(|input| &input.path));
             refuse_overwriting(output, model, named.map(PathBuf::as_path))?;
-            refuse_replacing_binary(output)?;
+            refuse_replacing(output)?;
         }
         let whole = |path: &Path| std::path::absolute(path).ok();
         match (&self.output, &self.report) {

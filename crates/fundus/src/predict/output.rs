@@ -1,16 +1,16 @@
 //! Where results go, and what they must not replace.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use super::Error;
-use crate::FileError;
+use crate::dataset::occupant;
 use crate::files::same_file_as;
 use crate::model::Model;
 
 /// In bytes. Two such parts and an ending fit the 255 that file systems allow.
 const LONGEST_PART: usize = 96;
+/// How results start as a sheet, and as a table of photographs or of patients.
+const OPENINGS: [&str; 3] = ["path,frame,patient,eye,status,", "PHOTOGRAPH  ", "PATIENT  "];
 
 /// The start of a name for a file made from a photograph. It begins like the photograph's own, and
 /// no other path, frame or `kind` gives the same.
@@ -46,16 +46,10 @@ pub(crate) fn refuse_overwriting<'a>(
     Err(Error::Overwrite { path: output.to_owned(), what })
 }
 
-/// Results are text, so a file that is not cannot be an earlier run's. This is what stops
-/// `-o *.jpg` from replacing the first photograph.
-pub(super) fn refuse_replacing_binary(output: &Path) -> Result<(), Error> {
-    let mut start = Vec::new();
-    if output.is_file() {
-        let read = File::open(output).and_then(|file| file.take(4096).read_to_end(&mut start));
-        read.map_err(FileError::on("read", output))?;
+/// Refuses an output that would replace a file of the user's, rather than earlier results.
+pub(super) fn refuse_replacing(output: &Path) -> Result<(), Error> {
+    match occupant(output, &OPENINGS)? {
+        Some(what) => Err(Error::Overwrite { path: output.to_owned(), what }),
+        None => Ok(()),
     }
-    if start.contains(&0) {
-        return Err(Error::Overwrite { path: output.to_owned(), what: "not a text file" });
-    }
-    Ok(())
 }

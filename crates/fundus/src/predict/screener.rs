@@ -8,6 +8,7 @@ use fundus_nn::{Device, Output};
 use super::heatmap::{Evidence, Heatmap};
 use super::{Error, Input, in_order};
 use crate::classes::Task;
+use crate::dataset::is_same_patient;
 use crate::model::{self, Adjustment, Ensemble, Judge, Model};
 use crate::results::words::LIKELY;
 use crate::results::{Row, Status, Urgency};
@@ -98,10 +99,13 @@ impl Screener {
         self.frames(name, fundus_image::decode(bytes, self.preparation.size))
     }
 
-    /// The same for an entry of a list, whose patient and eye outrank the file's own tags.
+    /// The same for an entry of a list, whose patient and eye outrank the file's own tags. The
+    /// result's `reason` says where they contradict them.
     pub fn input(&self, input: &Input) -> Vec<Diagnosis> {
         let mut diagnoses = self.file(&input.path);
         for Diagnosis { row, .. } in &mut diagnoses {
+            let remarks = row.reason.take().into_iter().chain(contradictions(input, row));
+            row.reason = remarks.reduce(|all, next| format!("{all}; {next}"));
             row.patient = input.patient.clone().or(row.patient.take());
             row.eye = input.eye.or(row.eye);
         }
@@ -184,6 +188,19 @@ impl Screener {
             ..Row::default()
         }
     }
+}
+
+/// Where a list disagrees with the tags in `row`. The tagged ID is not given, since the list may be
+/// meant to hide it.
+fn contradictions(input: &Input, row: &Row) -> Vec<String> {
+    let eyes = input.eye.zip(row.eye).filter(|(listed, tagged)| listed != tagged);
+    let eye = eyes.map(|(listed, tagged)| {
+        format!("the sheet says {listed} eye, but the file is tagged {tagged}")
+    });
+    let patients = input.patient.as_ref().zip(row.patient.as_ref());
+    let is_other = patients.is_some_and(|(listed, tagged)| !is_same_patient(listed, tagged));
+    let patient = is_other.then_some("the file is tagged with another patient ID than the sheet's");
+    eye.into_iter().chain(patient.map(String::from)).collect()
 }
 
 /// The same picture always breaks a tie the same way, whatever its name or its place in a list.

@@ -154,6 +154,20 @@ fn a_sheet_of_a_split_set_never_takes_the_other_sides_photograph() {
 }
 
 #[test]
+fn a_sheet_with_its_own_diagnoses_is_no_public_set() {
+    for sheet in [
+        "Filename,Diagnosis,Eye,Glaucoma\n1_left.jpg,amd,L,0",
+        "Image,Label,Eye,Level\n1_left.jpg,amd,L,0",
+    ] {
+        let folder = Folder::with(&["1_left.jpg"], &[("clinic.csv", sheet)]);
+        for data in ["", "clinic.csv"] {
+            let set = folder.read(&[data]).unwrap();
+            assert_eq!(folder.lines(&set.records), ["1_left.jpg = amd () left"], "{sheet}");
+        }
+    }
+}
+
+#[test]
 fn an_odir_eye_is_labelled_by_its_own_keywords() {
     let all = "normal;dr;glaucoma;cataract;amd;hypertension;myopia;other";
     let without_glaucoma = all.replace("glaucoma;", "");

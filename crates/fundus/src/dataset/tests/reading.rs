@@ -30,6 +30,26 @@ fn a_name_finds_its_photograph_however_it_is_written_and_never_another() {
 }
 
 #[test]
+fn rows_that_name_different_folders_never_share_a_file() {
+    let cases: [(&[&str], &[&str]); 6] = [
+        (&["{here}/P2/left.jpg"], &[]),
+        (&["{here}/p1/LEFT.png"], &["P1/left.jpg"]),
+        (&[r"C:\old\place\a.jpg", r"C:\old\place\left.jpg"], &["a.jpg", "left.jpg"]),
+        (&[r"D:\x\P1\left.jpg", r"D:\x\P2\left.jpg", r"D:\x\P3\left.jpg"], &["P1/left.jpg"]),
+        (&["{here}/P1/left.jpg", r"D:\x\P3\left.jpg"], &["P1/left.jpg"]),
+        (&["LEFT", r"D:\x\P3\left.jpg"], &["left.jpg"]),
+    ];
+    for (names, expected) in cases {
+        let folder = Folder::with(&["a.jpg", "left.jpg", "P1/left.jpg"], &[]);
+        let rows = names.join(",dr\n").replace("{here}/", &folder.path("").to_string_lossy());
+        folder.write("s.csv", format!("path,labels\n{rows},dr"));
+        let set = folder.read(&["s.csv"]).unwrap();
+        let found: Vec<String> = set.records.iter().map(|it| folder.name(&it.path)).collect();
+        assert_eq!(found, expected, "{names:?}");
+    }
+}
+
+#[test]
 fn a_faulty_row_is_named_with_its_column() {
     let cases = [
         ("1.jpg,dr,,", "row 2, column `path`: \"1.jpg\" may be"),
@@ -51,12 +71,19 @@ fn a_faulty_row_is_named_with_its_column() {
 
 #[test]
 fn class_folders_are_joined_by_name() {
-    let cases: [&[(&str, &str)]; 6] = [
+    let cases: [&[(&str, &str)]; 10] = [
         &[("Diabetic Retinopathy/a.jpg", "dr (normal;dr)"), ("Healthy/b.jpg", "normal ()")],
         &[("Non-Glaucoma/a.jpg", " (glaucoma)"), ("glaucoma/b.jpg", "glaucoma (glaucoma)")],
         &[("dr/non-proliferative/a.jpg", "dr/non-proliferative (dr)"), ("dr/none/b.jpg", " (dr)")],
         &[("Normal/12_left.jpg", "normal ()"), ("dr/mild/a.jpg", "dr/mild (normal;dr)")],
         &[("x/amd/P7/a.jpg", "amd (dr;amd) P7"), ("x/dr/b.jpg", "dr (dr;amd)")],
+        &[("dr/1/a.jpg", "dr (dr) 1"), ("dr/17/OS/b.jpg", "dr (dr) 17 left")],
+        &[("dr/P1/mild/a.jpg", "dr/mild (dr) P1"), ("dr/P1/visit 2/b.jpg", "dr (dr) P1")],
+        &[
+            ("P1/left/dr/mild/a.jpg", "dr/mild (normal;dr) P1 left"),
+            ("P2/normal/b.jpg", "normal () P2"),
+        ],
+        &[("P1/no_dr/a.jpg", " (dr;uveitis) P1"), ("P2/uveitis/b.jpg", "uveitis (dr;uveitis) P2")],
         &[("train/amd/a.jpg", "amd (dr;amd) train"), ("val/dr/a.jpg", "dr (dr;amd) validation")],
     ];
     for case in cases {
@@ -67,6 +94,25 @@ fn class_folders_are_joined_by_name() {
         let expected: Vec<_> = case.iter().map(|(path, rest)| format!("{path} = {rest}")).collect();
         assert_eq!(folder.lines(&set.records), expected);
         assert_eq!(set.unlisted, [folder.path("loose.jpg")]);
+    }
+}
+
+#[test]
+fn a_folder_that_could_mean_two_things_is_refused() {
+    let batch: Vec<String> = (0..51).map(|it| format!("dr/batch 2019/{it}.jpg")).collect();
+    let batch: Vec<&str> = batch.iter().map(String::as_str).collect();
+    let cases: [(&[&str], &str); 7] = [
+        (&["dr/0/a.jpg", "dr/1/b.jpg"], "a grade or a patient"),
+        (&["dr/Grade 1/a.jpg", "dr/2 - moderate/b.jpg"], "a grade or a patient"),
+        (&["P1/dr/0/a.jpg", "P2/normal/b.jpg"], "a grade or a patient"),
+        (&["Smith/dr/a.jpg", "Jones/normal/b.jpg"], "a class, a patient or a site"),
+        (&["P1/dr/a.jpg", "P2/b.jpg"], "a class, a patient or a site"),
+        (&["dr/P1/normal/a.jpg"], "a class inside a patient's folder"),
+        (&batch, "too many for one patient"),
+    ];
+    for (photographs, expected) in cases {
+        let message = Folder::with(photographs, &[]).read(&[""]).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
     }
 }
 
@@ -107,6 +153,59 @@ fn merged_sets_keep_their_patients_apart_unless_they_are_sides_of_one() {
     let sides = ["y/b.jpg = amd () 1 test", "y/a.jpg = dr () 1 train"];
     assert_eq!(lines(&["y/test.csv", "y/train.csv"]), sides);
     assert_eq!(lines(&["y"]), sides);
+}
+
+#[test]
+fn sheets_take_their_sides_from_their_folders() {
+    let (one, other) = ("path,labels,patient\na,dr,1", "path,labels,patient\nb,amd,1");
+    let sheets = [("train/labels.csv", one), ("test/labels.csv", other), ("test/more.csv", other)];
+    let folder = Folder::with(&["train/a.jpg", "test/b.jpg"], &sheets);
+    let lines = |names| folder.lines(&folder.read(names).unwrap().records);
+    assert_eq!(
+        lines(&["train/labels.csv", "test/labels.csv"]),
+        ["train/a.jpg = dr () 1 train", "test/b.jpg = amd () 1 test"]
+    );
+    assert_eq!(lines(&["test/labels.csv", "test/more.csv"])[1], "test/b.jpg = amd () more:1");
+}
+
+#[test]
+fn an_id_in_two_of_the_users_sets_is_noted() {
+    let sheets = [
+        ("north.csv", "path,labels,patient\na,dr,07"),
+        ("south.csv", "path,labels,patient\nb,dr,7"),
+        ("public.csv", "path,labels,patient,source\nc,dr,7,odir"),
+    ];
+    let folder = Folder::with(&[], &sheets);
+    folder.draw(&[("a.png", 1), ("b.png", 2), ("c.png", 3)]);
+    let notes = |names| folder.check(names).notes().join("\n");
+    assert!(notes(&["north.csv", "south.csv"]).contains("north:07 and south:7"));
+    assert!(!notes(&["north.csv", "public.csv"]).contains("IDs in several"));
+}
+
+#[test]
+fn an_id_is_looked_up_only_among_sets_that_may_share_it() {
+    use Acquaintance::{Known, New, Untold};
+    let merged = "a,dr,north:1,north,train\nb,dr,south:2,south,validation";
+    let cases = [
+        ("a,dr,P 1,left,train", "p-1,right", Known),
+        ("a,dr,1,left,test", "1,right", New),
+        ("a,dr,12,odir,train", "12,odir", Known),
+        ("a,dr,12,odir,train", "12,eyepacs", New),
+        ("a,dr,12,odir,train", "12,clinic", New),
+        (merged, "1,south", New),
+        (merged, "2,south", Known),
+        (merged, "1,later", Known),
+        ("a,dr,1,left,train", ",right", Untold),
+        ("a,dr,,left,train", "1,right", Untold),
+    ];
+    for (run, row, expected) in cases {
+        let run = format!("path,labels,patient,source,split\n{run}");
+        let data = format!("path,labels,patient,source\nc,dr,{row}");
+        let folder = Folder::with(&["c.jpg"], &[("split.csv", &run), ("data.csv", &data)]);
+        let (roll, set) =
+            (Roll::of(&folder.read(&["split.csv"]).unwrap()), folder.read(&["data.csv"]).unwrap());
+        assert_eq!(roll.find(&set.records[0], &set.sources), expected, "{run}\n{row}");
+    }
 }
 
 #[test]
