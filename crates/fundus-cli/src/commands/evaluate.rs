@@ -7,11 +7,10 @@ use fundus::cache::Cache;
 use fundus::classes::{Class, NormalRule};
 use fundus::dataset::{Dataset, Split};
 use fundus::evaluate::{Options, Subject, evaluate, parse_class};
-use fundus::model::Model;
-use fundus::predict::Screener;
+use fundus::predict::{Screener, Summary};
 use fundus::results::Status;
 
-use super::predict::Deciding;
+use super::predict::{Deciding, outcome};
 use crate::Outcome;
 use crate::compute::Compute;
 use crate::terminal::Terminal;
@@ -62,7 +61,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let subject = match &predictions {
         Some(path) => Subject::Predictions { path, classes: &classes, normal },
         None => {
-            model = Model::open_or_builtin(deciding.model.as_deref())?;
+            model = deciding.open_model()?;
             screener = Screener::new(&model, &device, &deciding.options())?;
             cache = Cache::open()?;
             Subject::Model { model: &model, screener: &screener, cache: &cache }
@@ -72,6 +71,6 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
         evaluate(dataset, &subject, &Options { split, by, seed }, &out, &Terminal::new())?;
     crate::table::print_report(evaluation.cohort.summary(), &evaluation.summary(), &out)?;
     // Another tool's `error` rows are files that it could not read, not ours.
-    let has_unread = predictions.is_none() && evaluation.cohort.count(Status::Error) > 0;
-    Ok(if has_unread { Outcome::SomeFilesUnread } else { Outcome::Done })
+    let unread = if predictions.is_none() { evaluation.cohort.count(Status::Error) } else { 0 };
+    outcome(Summary { rows: evaluation.cohort.items.len(), unread, ..Summary::default() })
 }

@@ -18,7 +18,7 @@ use crate::terminal::Terminal;
 pub struct Deciding {
     /// A model's folder, or a run's [default: the built-in model]
     #[arg(long, value_name = "DIR")]
-    pub model: Option<PathBuf>,
+    model: Option<PathBuf>,
     /// The findings that refer, joined by commas [default: the model's]
     #[arg(long, value_name = "CLASSES", value_delimiter = ',')]
     refer_on: Option<Vec<String>>,
@@ -34,6 +34,15 @@ pub struct Deciding {
 }
 
 impl Deciding {
+    /// Opens the model, and warns if these options make it miss more.
+    pub fn open_model(&self) -> anyhow::Result<Model> {
+        let model = Model::open_or_builtin(self.model.as_deref())?;
+        if let Some(warning) = model.raised_thresholds(&self.options().adjustment)? {
+            Terminal::new().note(&warning);
+        }
+        Ok(model)
+    }
+
     pub fn options(&self) -> Options {
         Options {
             adjustment: Adjustment {
@@ -88,7 +97,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let Arguments { paths, output, format, heatmaps, report, shard, deciding, .. } = arguments;
     let device = arguments.compute.open()?;
-    let model = Model::open_or_builtin(deciding.model.as_deref())?;
+    let model = deciding.open_model()?;
     let grouping = match arguments.by_patient {
         true => Grouping::Patient(arguments.pattern),
         false => Grouping::Photograph,
@@ -100,6 +109,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let options = deciding.options();
     let job = Job { paths, options, output, format, grouping, heatmaps, report, shard };
     match job.run(&model, &device, &mut io::stdout(), progress) {
+        // One share's files say nothing of the job, which the other shards may yet do.
+        Ok(summary) if job.shard.is_some() && summary.unread > 0 => Ok(Outcome::SomeFilesUnread),
         Ok(summary) => outcome(summary),
         Err(Error::Write(error))
             if error.kind() == io::ErrorKind::BrokenPipe && job.report.is_none() =>

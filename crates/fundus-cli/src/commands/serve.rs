@@ -3,7 +3,6 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 use fundus::Progress;
-use fundus::model::Model;
 use fundus::predict::Screener;
 use fundus_server::{Access, Limits, Listener, Site};
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -46,7 +45,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<Outcome> {
     let token = std::env::var_os("FUNDUS_TOKEN").map(|token| token.to_string_lossy().into_owned());
     let access = Access::new(arguments.host, token)?;
     let device = arguments.compute.open()?;
-    let model = Model::open_or_builtin(arguments.deciding.model.as_deref())?;
+    let model = arguments.deciding.open_model()?;
     let screener = Screener::new(&model, &device, &arguments.deciding.options())?;
     let limits = Limits { upload_mebibytes: arguments.max_upload, queue: arguments.queue };
     let site = fundus_server::screening(&model, screener, access, limits);

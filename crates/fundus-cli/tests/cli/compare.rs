@@ -172,3 +172,35 @@ fn drishtis_graders_match_their_majority_as_published() {
     assert_holds(&scratch, "out/comparison.json", expected);
     assert!(scratch.read("out/report.html").contains("own majority"));
 }
+
+#[test]
+fn a_run_is_never_asked_what_its_classes_cannot_tell() {
+    let scratch = Scratch::new();
+    let rows = "a,normal\nb,dr/mild\nc,dr/moderate\nd,dr/severe\ne,amd/wet\n";
+    scratch.write("labels.csv", format!("path,labels\n{rows}"));
+    scratch.write("all.csv", format!("path,answer\n{rows}"));
+    scratch.write("grave.csv", "path,answer\na,normal\nc,dr/moderate\nd,dr/severe\n");
+    let findings = "a,\nb,dr\nc,dr_referable;dr\nd,dr_severe;dr_referable;dr\ne,amd\n";
+    scratch.write("run.csv", format!("path,findings\n{findings}"));
+    let compare = "compare labels.csv --runs run.csv --out out --readers";
+    for (more, class, right) in [
+        ("all.csv", "dr", 5),
+        ("grave.csv", "dr_referable", 3),
+        ("all.csv --classes normal,dr_referable", "dr_referable", 3),
+    ] {
+        run(&scratch, &format!("{compare} {more}"), 0);
+        let sensitivity = format!("/main/classes/{class}/sensitivity/model/mean");
+        let expected = json!({ "/runs/run.csv/right": right, sensitivity: 1.0 });
+        assert_holds(&scratch, "out/comparison.json", expected);
+    }
+    let evaluate = "evaluate labels.csv --predictions run.csv --out eval";
+    for command in [&format!("{compare} all.csv"), evaluate] {
+        for (classes, expected) in [
+            ("normal,referable=dr/moderate+dr/severe", "cannot tell `referable`"),
+            ("normal,dr,amd/wet", "cannot tell `amd/wet` from the rest of `amd`"),
+        ] {
+            let ran = run(&scratch, &format!("{command} --classes {classes}"), 2);
+            assert!(ran.stderr.contains(expected), "no {expected:?} in: {}", ran.stderr);
+        }
+    }
+}

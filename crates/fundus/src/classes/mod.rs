@@ -168,7 +168,7 @@ impl Class {
         self.labels.contains(&Label::normal())
     }
 
-    fn overlaps(&self, other: &Self) -> bool {
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
         self.labels.iter().any(|a| other.labels.iter().any(|b| a.covers(b) || b.covers(a)))
     }
 }

@@ -31,6 +31,9 @@ pub enum Error {
     /// A run's results cannot be read, or do not fit the data.
     #[error(transparent)]
     Run(#[from] evaluate::Error),
+    /// The reader study beside a sheet cannot be read.
+    #[error(transparent)]
+    Study(#[from] crate::grading::Error),
     /// The classes make no sense.
     #[error(transparent)]
     Classes(#[from] classes::Error),

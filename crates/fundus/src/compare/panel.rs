@@ -8,7 +8,10 @@ use super::runs::Run;
 use super::{Error, Sides};
 use crate::classes::{Class, Classes, Label, NormalRule, Presence, Task};
 use crate::dataset::{self, Dataset, Record};
-use crate::evaluate::{Exclusion, Flow, Matcher, Vocabulary, covering, usable_records};
+use crate::evaluate::{
+    Exclusion, Flow, Matcher, Vocabulary, check_answerable, covering, usable_records,
+};
+use crate::grading;
 
 #[derive(Clone)]
 pub(super) struct Photograph {
@@ -126,7 +129,8 @@ pub(super) fn gather(dataset: Dataset, sides: &Sides) -> Result<Gathered, Error>
     refuse_repeats(&sides.readers)?;
     let mut flow = Flow::of(&dataset);
     let (records, mut exclusions) = usable_records(dataset, None, &mut flow);
-    let (matcher, vocabulary) = (Matcher::new(&records), Vocabulary::new(&sides.classes, &records));
+    let matcher = Matcher::new(&records);
+    let vocabulary = Vocabulary::new(&sides.classes, &stored_unions(&sides.readers)?, &records);
     let answers = Answers::read(&sides.readers, &records, &matcher, &vocabulary)?;
     let runs = sides.runs.iter().map(|path| Run::read(path, &matcher, &vocabulary));
     let runs = runs.collect::<Result<Vec<_>, _>>()?;
@@ -149,6 +153,8 @@ pub(super) fn gather(dataset: Dataset, sides: &Sides) -> Result<Gathered, Error>
     };
     // As in the paper, an eye without the one disease that its source looked for is normal.
     let classes = Classes::new(Task::Exclusive, list, NormalRule::NoFinding)?;
+    runs.iter()
+        .try_for_each(|run| check_answerable(&run.path, run.task, &run.classes, &classes))?;
 
     let (mut kept, mut photographs) = (Vec::new(), Vec::new());
     for (position, patient) in dataset::patient_groups(&records).into_iter().enumerate() {
@@ -196,6 +202,25 @@ fn refuse_repeats(paths: &[PathBuf]) -> Result<(), Error> {
     repeated.map_or(Ok(()), |path| Err(Error::in_file(path, "it is given twice")))
 }
 
+/// The unions that were offered in the reader studies from which the sheets come.
+fn stored_unions(sheets: &[PathBuf]) -> Result<Vec<Class>, Error> {
+    let mut unions = Vec::<Class>::new();
+    for sheet in sheets {
+        for union in grading::unions_beside(sheet)? {
+            let differs = |it: &Class| !covering(it, &union) || !covering(&union, it);
+            if unions.iter().any(|it| it.name == union.name && differs(it)) {
+                let problem = format!(
+                    "`{}` means something else in its study than in another; compare them apart",
+                    union.name
+                );
+                return Err(Error::in_file(sheet, problem));
+            }
+            unions.push(union);
+        }
+    }
+    Ok(unions)
+}
+
 /// The classes that the readers chose among: their answers, and those of the runs' classes that the
 /// reference can judge. Where one side tells grades apart and the other does not, the coarser wins.
 fn question(answered: &[Class], runs: &[Run], shown: &[&Record]) -> Vec<Class> {
@@ -220,7 +245,10 @@ fn question(answered: &[Class], runs: &[Run], shown: &[&Record]) -> Vec<Class> {
     }
     candidates.push(Label::normal().into());
     let mut classes = Vec::<Class>::new();
-    for class in candidates {
+    for mut class in candidates {
+        while let Some(coarser) = runs.iter().find_map(|run| run.coarser(&class)) {
+            class = coarser.clone();
+        }
         if !classes.iter().any(|wider| covering(wider, &class)) {
             classes.retain(|finer| !covering(&class, finer));
             classes.push(class);

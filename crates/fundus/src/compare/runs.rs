@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Error;
 use super::panel::Answer;
 use crate::classes::{Class, Classes, Task};
-use crate::evaluate::{Matcher, Predictions, Vocabulary, covering, pair};
+use crate::evaluate::{Matcher, Predictions, Vocabulary, blurring, covering, pair};
 use crate::results::words::{LIKELY, NORMAL};
 use crate::results::{Row, Status};
 
@@ -25,6 +25,13 @@ impl Run {
         let rows =
             paired.into_iter().map(|frames| frames.into_iter().max_by(by_priority)).collect();
         Ok(Self { path: path.to_owned(), task, classes, rows })
+    }
+
+    /// The narrowest of its classes around `asked`, if it cannot tell that class itself.
+    pub fn coarser(&self, asked: &Class) -> Option<&Class> {
+        blurring(self.task, &self.classes, asked)?;
+        let around = self.classes.iter().filter(|it| covering(it, asked) && !covering(asked, it));
+        around.reduce(|best, next| if covering(best, next) { next } else { best })
     }
 
     /// Which of `classes` holds the run's class of this name.

@@ -23,8 +23,8 @@ pub use subgroups::Subgroup;
 pub use vocabulary::parse_class;
 
 pub(crate) use matching::{Matcher, pair, usable_records};
-pub(crate) use predictions::Predictions;
-pub(crate) use vocabulary::{Vocabulary, covering, describe};
+pub(crate) use predictions::{Predictions, blurring, check_answerable};
+pub(crate) use vocabulary::{Vocabulary, covering, describe, is_bare};
 
 use crate::classes::{Class, NormalRule};
 use crate::dataset::{Dataset, Split};

@@ -70,6 +70,7 @@ impl Predictions {
 }
 
 /// Fills in what a row leaves to its probabilities: the likeliest class, or those above one half.
+/// A predicted disease is a finding, whatever the other cells say.
 fn complete(row: &mut Row, task: Task) {
     let mut ranked: Vec<_> = row.probabilities.iter().collect();
     ranked.sort_by(|first, second| second.1.total_cmp(&first.1));
@@ -79,10 +80,45 @@ fn complete(row: &mut Row, task: Task) {
     } else if task == Task::Independent && row.findings.is_none() {
         let likely =
             ranked.iter().filter(|it| it.1 > LIKELY && it.0 != NORMAL).map(|it| it.0.clone());
-        row.findings =
-            Some(if ranked.is_empty() { row.diseases().to_vec() } else { likely.collect() });
+        row.findings = Some(likely.collect());
+    }
+    if let Some((findings, prediction)) = row.findings.as_mut().zip(row.prediction.as_ref())
+        && prediction != NORMAL
+        && !findings.contains(prediction)
+    {
+        findings.insert(0, prediction.clone());
     }
     row.confident = row.confident.or(row.confidence.map(|confidence| confidence > LIKELY));
+}
+
+/// The class among a tool's `own` that keeps it from saying whether an eye has `asked`, by lying
+/// partly inside that class and partly outside.
+pub(crate) fn blurring<'a>(task: Task, own: &'a [Class], asked: &Class) -> Option<&'a Class> {
+    let inside = own.iter().filter(|class| covering(asked, class));
+    let labels = inside.flat_map(|class| class.labels.clone()).collect();
+    // Findings nest, so `dr` does no harm where `dr_referable` is reported beside it.
+    let is_reported =
+        task == Task::Independent && covering(&Class { name: String::new(), labels }, asked);
+    let blurs = |class: &&Class| class.overlaps(asked) && !covering(asked, class);
+    own.iter().find(blurs).filter(|_| !is_reported && asked.name != NORMAL)
+}
+
+/// Refuses a question under which a disease that the tool found would count as not found.
+pub(crate) fn check_answerable(
+    path: &Path,
+    task: Task,
+    own: &[Class],
+    asked: &Classes,
+) -> Result<(), Error> {
+    let blurred = asked.iter().find_map(|class| Some((class, blurring(task, own, class)?)));
+    let Some((class, wider)) = blurred else { return Ok(()) };
+    let problem = format!(
+        "it cannot tell `{}` from the rest of `{}`; make --classes out of its own, which are {}",
+        class.name,
+        wider.name,
+        Vec::from_iter(own.iter().map(|class| class.name.as_str())).join(", ")
+    );
+    Err(Error::Predictions { path: path.to_owned(), problem })
 }
 
 pub(super) fn gather(
@@ -95,7 +131,7 @@ pub(super) fn gather(
     let mut flow = Flow::of(&dataset);
     let sources = std::mem::take(&mut dataset.sources);
     let (mut records, mut exclusions) = usable_records(dataset, split, &mut flow);
-    let vocabulary = Vocabulary::new(given, &records);
+    let vocabulary = Vocabulary::new(given, &[], &records);
     let Predictions { task, classes: named, rows } = Predictions::read(path, &vocabulary)?;
     let (mut paired, strays) = pair(&Matcher::new(&records), rows, path)?;
     for ((record, rows), exclusion) in records.iter_mut().zip(&paired).zip(&mut exclusions) {
@@ -108,6 +144,7 @@ pub(super) fn gather(
     let list =
         if given.is_empty() { infer(task, &named, &paired, &scored) } else { vocabulary.given };
     let classes = with_normal_rule(task, list, normal, &scored)?;
+    check_answerable(path, task, &named, &classes)?;
     for row in paired.iter_mut().flatten() {
         widen(row, &named, &classes)
             .map_err(|problem| Error::Predictions { path: path.into(), problem })?;

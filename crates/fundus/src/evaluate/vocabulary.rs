@@ -19,22 +19,30 @@ pub fn parse_class(text: &str) -> Result<Class, classes::Error> {
 pub(crate) struct Vocabulary {
     /// Those that the user listed.
     pub given: Vec<Class>,
-    /// The data's labels at every level, and then the default recipe's classes, so that a union
-    /// such as `dr_referable` is known by its name.
+    /// Unions defined earlier, the data's labels at every level, and then the default recipe's
+    /// classes, so that a union such as `dr_referable` is known by its name.
     others: Vec<Class>,
 }
 
 impl Vocabulary {
-    pub fn new(given: &[Class], records: &[Record]) -> Self {
-        let references = records.iter().map(|record| &record.reference);
+    pub fn new<'a>(
+        given: &[Class],
+        defined: &[Class],
+        records: impl IntoIterator<Item = &'a Record>,
+    ) -> Self {
+        let references = records.into_iter().map(|record| &record.reference);
         let labels: BTreeSet<&Label> =
             references.flat_map(|it| it.labels().iter().chain(it.assessed())).collect();
         let levels = labels.into_iter().flat_map(|label| [label.clone(), label.top()]);
         let usual = Recipe::built_in("screening").into_iter().flat_map(|recipe| recipe.classes);
-        let others: Vec<Class> = levels.map(Class::from).chain(usual).collect();
+        let others: Vec<Class> =
+            defined.iter().cloned().chain(levels.map(Class::from)).chain(usual).collect();
         let resolve = |class: &Class| {
-            let is_bare = matches!(&class.labels[..], [only] if only.as_str() == class.name);
-            others.iter().find(|it| is_bare && it.name == class.name).unwrap_or(class).clone()
+            others
+                .iter()
+                .find(|it| is_bare(class) && it.name == class.name)
+                .unwrap_or(class)
+                .clone()
         };
         Self { given: given.iter().map(resolve).collect(), others }
     }
@@ -52,6 +60,15 @@ impl Vocabulary {
         })
     }
 
+    /// The same class, made of labels that the data or the program knows.
+    pub fn spell_out(&self, class: &Class) -> Result<Class, String> {
+        let mut labels = Vec::new();
+        for label in &class.labels {
+            labels.extend(self.class(label.as_str())?.labels);
+        }
+        Ok(Class { name: class.name.clone(), labels })
+    }
+
     fn find(&self, name: &str) -> Option<Class> {
         let classes = || self.given.iter().chain(&self.others);
         let labelled = |name: &str| {
@@ -63,6 +80,11 @@ impl Vocabulary {
         labelled(name)
             .or_else(|| classes().find(|class| words::disease(&class.name) == key).cloned())
     }
+}
+
+/// Whether a class is just the label of its name.
+pub(crate) fn is_bare(class: &Class) -> bool {
+    matches!(&class.labels[..], [only] if only.as_str() == class.name)
 }
 
 /// Whether everything that `inner` stands for is part of `outer`.

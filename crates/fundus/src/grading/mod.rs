@@ -17,6 +17,8 @@ pub use answers::Answer;
 pub use plan::{Plan, Selection};
 pub use study::{Reader, Study};
 
+pub(crate) use study::unions_beside;
+
 /// A study that cannot be set up, or an answer that cannot be kept.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -26,6 +28,9 @@ pub enum Error {
     /// The classes make no sense.
     #[error(transparent)]
     Classes(#[from] crate::classes::Error),
+    /// A class is made of a name that means nothing.
+    #[error("{0}")]
+    UnknownClass(String),
     /// The study's folder, or a photograph, is not as it should be.
     #[error("{}: {problem}", path.display())]
     Content {

@@ -8,6 +8,7 @@ use super::protocol::Case;
 use crate::Progress;
 use crate::classes::{Class, Classes, NormalRule, Task};
 use crate::dataset::{Checked, Split};
+use crate::evaluate::{Vocabulary, is_bare};
 
 /// The part of the data that readers see.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,6 +40,7 @@ impl FromStr for Selection {
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(super) classes: Vec<String>,
+    pub(super) unions: Vec<Class>,
     pub(super) cases: Vec<Case>,
     pub(super) side: u32,
 }
@@ -66,7 +68,12 @@ impl Plan {
             true => {
                 Classes::of_data(task, normal, data.cases.iter().map(|it| &it.record.reference))
             }
-            false => Classes::new(task, classes, normal),
+            false => {
+                let vocabulary = Vocabulary::new(&[], &[], data.cases.iter().map(|it| &it.record));
+                let classes: Result<_, _> =
+                    classes.iter().map(|it| vocabulary.spell_out(it)).collect();
+                Classes::new(task, classes.map_err(Error::UnknownClass)?, normal)
+            }
         }?;
         let chosen = data.cases.iter().filter(|case| side.is_none() || case.record.split == side);
         let (mut fitting, misfits): (Vec<_>, Vec<_>) =
@@ -85,7 +92,8 @@ impl Plan {
         }
         let cases =
             fitting.iter().map(|it| Case { path: it.record.path.clone(), digest: it.digest });
-        Ok(Self { classes: classes.names(), cases: cases.collect(), side: Self::SIDE })
+        let unions = classes.iter().filter(|class| !is_bare(class)).cloned().collect();
+        Ok(Self { classes: classes.names(), unions, cases: cases.collect(), side: Self::SIDE })
     }
 
     /// Shows the photographs on a square of `side` pixels.

@@ -6,6 +6,7 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Plan};
+use crate::classes::Class;
 use crate::dataset::Digest;
 use crate::{FileError, sheet};
 
@@ -30,14 +31,17 @@ pub(super) struct Seat {
 pub(super) struct Protocol {
     version: u32,
     pub classes: Vec<String>,
+    /// What those classes mean that are not plain labels.
+    #[serde(default)]
+    pub unions: Vec<Class>,
     pub side: u32,
     pub cases: Vec<Case>,
     pub readers: Vec<Seat>,
 }
 
 impl Protocol {
-    pub fn new(Plan { classes, cases, side }: Plan) -> Self {
-        Self { version: VERSION, classes, side, cases, readers: Vec::new() }
+    pub fn new(Plan { classes, unions, cases, side }: Plan) -> Self {
+        Self { version: VERSION, classes, unions, side, cases, readers: Vec::new() }
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {
@@ -76,7 +80,7 @@ impl Protocol {
         if digests(&plan.cases) != digests(&self.cases) {
             return Err("other photographs");
         }
-        if plan.classes != self.classes {
+        if plan.classes != self.classes || plan.unions != self.unions {
             return Err("other classes");
         }
         if plan.side != self.side {

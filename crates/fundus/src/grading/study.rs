@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::answers::{Entry, Journal};
 use super::protocol::{Case, Protocol, Seat};
 use super::{Answer, Error, Plan, picture};
+use crate::classes::Class;
 use crate::{FileError, Progress, sheet, write_atomically};
 
 const PROTOCOL: &str = "study.json";
@@ -139,6 +140,14 @@ impl Study {
             Ok(())
         })
     }
+}
+
+/// The unions among the classes of the study in whose folder `sheet` lies, if it lies in one.
+pub(crate) fn unions_beside(sheet: &Path) -> Result<Vec<Class>, Error> {
+    if ![PROTOCOL, JOURNAL].iter().all(|name| sheet.with_file_name(name).is_file()) {
+        return Ok(Vec::new());
+    }
+    Ok(Protocol::read(&sheet.with_file_name(PROTOCOL))?.unions)
 }
 
 /// Makes an empty folder the study's own. It will hold the readers' tokens, so it is private.

@@ -6,7 +6,9 @@ use fundus_image::drawn::{self, Drawing};
 
 use super::*;
 use crate::cache::Cache;
+use crate::compare::{Comparison, Sides};
 use crate::dataset::{Dataset, Digest, Split};
+use crate::evaluate::parse_class;
 use crate::sheet::Sheet;
 use crate::{Silent, write_atomically};
 
@@ -36,7 +38,7 @@ impl Scratch {
     fn plan(&self, folder: &str, selection: Selection, classes: &str) -> Result<Plan, Error> {
         let data = Dataset::read(&[self.path(folder).join("set.csv")]).unwrap();
         let data = data.check(&Cache::at(self.path("cache")), None, &Silent).unwrap();
-        let classes = classes.split_whitespace().map(|name| name.parse().unwrap()).collect();
+        let classes = classes.split_whitespace().map(|name| parse_class(name).unwrap()).collect();
         Ok(Plan::new(&data, selection, classes, &Silent)?.with_side(SIDE))
     }
 
@@ -77,6 +79,8 @@ fn a_plan_takes_the_photographs_with_one_class() {
         (Selection::All, "", "01235", 3),
         (Selection::Side(Split::Train), "", "01", 3),
         (Selection::All, "normal dr", "02345", 2),
+        (Selection::All, "normal dr_referable", "025", 2),
+        (Selection::All, "normal grave=dr_severe+amd", "01245", 2),
     ];
     for (selection, classes, expected, class_count) in cases {
         let plan = scratch.plan("data", selection, classes).unwrap();
@@ -84,6 +88,27 @@ fn a_plan_takes_the_photographs_with_one_class() {
         assert_eq!((&*stems.collect::<String>(), plan.classes.len()), (expected, class_count));
     }
     assert_refused(scratch.plan("data", Selection::Side(Split::Validation), ""), "no photograph");
+    for classes in ["normal dr amdd", "normal grave=amd+dr/sever"] {
+        assert_refused(scratch.plan("data", Selection::All, classes), "not a label of the data");
+    }
+}
+
+#[test]
+fn a_comparison_knows_the_unions_of_the_study() {
+    let scratch = Scratch::new();
+    let plan = |classes| scratch.plan("data", Selection::Side(Split::Train), classes).ok();
+    let study = scratch.open(plan("normal sick=dr+amd"), &[]).unwrap();
+    (0..2).for_each(|position| first(&study).answer(position, answer("sick")).unwrap());
+    scratch.write("run.csv", "path,prediction\n0.png,normal\n1.png,amd\n");
+    let (runs, readers) = (vec![scratch.path("run.csv")], vec![study.sheet()]);
+    let data = Dataset::read(&[scratch.path("data/set.csv")]).unwrap();
+    let comparison = Comparison::new(data, &Sides { runs, readers, classes: Vec::new() }).unwrap();
+    assert_eq!(
+        serde_json::json!(comparison.main)["classes"]["sick"]["sensitivity"]["model"]["mean"],
+        1.0
+    );
+    drop(study);
+    assert_refused(scratch.open(plan("normal sick=glaucoma+amd"), &[]), "other classes");
 }
 
 #[test]

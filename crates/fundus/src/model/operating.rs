@@ -80,14 +80,7 @@ impl OperatingPoint {
             }
         }
         let referring = positions(classes, refer_on)?;
-        let tuner = Tuner {
-            normals: normals(classes, samples),
-            nesting: Nesting::of(classes),
-            base_log_odds: (0..classes.len()).map(|class| base_log_odds(samples, class)).collect(),
-            favoured: clinical::favoured(classes, &referring),
-            samples,
-            referring: &referring,
-        };
+        let tuner = Tuner::new(classes, samples, &referring, Vec::new());
         let names = classes.names();
         let by_name = |values: Vec<f64>| names.iter().cloned().zip(values).collect();
         let limits = (0..classes.len()).map(|class| possible_from(samples, class, coverage));
@@ -101,6 +94,29 @@ impl OperatingPoint {
                 Task::Independent => BTreeMap::new(),
             },
         })
+    }
+
+    /// Spends the same share on another list. Only the outermost classes of that list move, so
+    /// grades, and findings that do not refer, are reported as before.
+    fn referring_on(
+        mut self,
+        classes: &Classes,
+        samples: &[Sample],
+        refer_on: &[String],
+    ) -> Result<Self, Error> {
+        let (names, nesting) = (classes.names(), Nesting::of(classes));
+        let listed = positions(classes, refer_on)?;
+        if listed == positions(classes, &self.refer_on)? {
+            return Ok(self);
+        }
+        let is_inner = |class: &usize| listed.iter().any(|&outer| nesting.is_wider(outer, *class));
+        let outermost: Vec<usize> = listed.iter().copied().filter(|it| !is_inner(it)).collect();
+        let inner = (0..names.len()).filter(is_inner);
+        let kept = inner.map(|class| (class, self.thresholds[&names[class]])).collect();
+        let moved = Tuner::new(classes, samples, &outermost, kept).thresholds(self.normal_referred);
+        self.thresholds.extend(outermost.iter().map(|&class| (names[class].clone(), moved[class])));
+        self.refer_on = listed.iter().map(|&class| names[class].clone()).collect();
+        Ok(self)
     }
 
     pub(super) fn fits(&self, classes: &Classes) -> bool {
@@ -132,13 +148,37 @@ impl Model {
             let problem = "coverage is for an exclusive task, and this model's is independent";
             return Err(Error::Adjustment(problem.into()));
         }
-        OperatingPoint::fit(
+        let point = match (adjustment.normal_referred, adjustment.coverage) {
+            (None, None) => stored.clone(),
+            (share, coverage) => OperatingPoint::fit(
+                classes,
+                &samples,
+                &stored.refer_on,
+                share.unwrap_or(stored.normal_referred),
+                coverage.unwrap_or(stored.coverage),
+            )?,
+        };
+        point.referring_on(
             classes,
             &samples,
             adjustment.refer_on.as_ref().unwrap_or(&stored.refer_on),
-            adjustment.normal_referred.unwrap_or(stored.normal_referred),
-            adjustment.coverage.unwrap_or(stored.coverage),
         )
+    }
+
+    /// A warning, if the adjustment's list of referring classes makes any disease harder to find.
+    pub fn raised_thresholds(&self, adjustment: &Adjustment) -> Result<Option<String>, Error> {
+        let before = self.adjusted(&Adjustment { refer_on: None, ..adjustment.clone() })?;
+        let after = self.adjusted(adjustment)?;
+        let raised = after.thresholds.iter().filter_map(|(class, &new)| {
+            let old = before.thresholds[class];
+            (new > old).then(|| format!("{class} from {:.1}% to {:.1}%", 100.0 * old, 100.0 * new))
+        });
+        Ok(raised.reduce(|all, next| format!("{all}, {next}")).map(|raised| {
+            format!(
+                "To limit the normal eyes referred, --refer-on raised thresholds: {raised}. \
+                 More of these cases will be missed, unless you raise --normal-referred."
+            )
+        }))
     }
 }
 
@@ -195,10 +235,29 @@ struct Tuner<'a> {
     nesting: Nesting,
     base_log_odds: Vec<f64>,
     referring: &'a [usize],
+    /// Classes that refer too, at thresholds that are settled.
+    kept: Vec<(usize, f64)>,
     favoured: Option<usize>,
 }
 
-impl Tuner<'_> {
+impl<'a> Tuner<'a> {
+    fn new(
+        classes: &Classes,
+        samples: &'a [Sample],
+        referring: &'a [usize],
+        kept: Vec<(usize, f64)>,
+    ) -> Self {
+        Self {
+            normals: normals(classes, samples),
+            nesting: Nesting::of(classes),
+            base_log_odds: (0..classes.len()).map(|class| base_log_odds(samples, class)).collect(),
+            favoured: clinical::favoured(classes, referring),
+            samples,
+            referring,
+            kept,
+        }
+    }
+
     fn thresholds(&self, normal_referred: f64) -> Vec<f64> {
         let mut thresholds = self.best_spending(normal_referred);
         for &class in self.referring {
@@ -266,7 +325,10 @@ impl Tuner<'_> {
     }
 
     fn refers(&self, sample: &Sample, thresholds: &[f64]) -> bool {
-        self.referring.iter().any(|&class| sample.probabilities[class] >= thresholds[class])
+        let tuned = self.referring.iter().map(|&class| (class, thresholds[class]));
+        tuned
+            .chain(self.kept.iter().copied())
+            .any(|(class, from)| sample.probabilities[class] >= from)
     }
 
     /// The cases of a class, if there are enough to go by.

@@ -201,6 +201,30 @@ fn referring_on_a_class_refers_those_inside_it_and_no_other() {
 }
 
 #[test]
+fn another_list_of_referrals_keeps_the_grades_and_warns_of_raised_thresholds() {
+    let (model, new) = (screening_model(1000), screening_cases(2000, 3));
+    let on = |names: &str| Adjustment {
+        refer_on: Some(names.split(' ').map(String::from).collect()),
+        ..Adjustment::default()
+    };
+    for names in ["dr", "dr dr_referable", "glaucoma"] {
+        let judge = model.judge(&on(names)).unwrap();
+        for class in ["dr_referable", "dr_severe", "cataract", "other"] {
+            let [kept, stored] =
+                [judge.operating_point(), model.operating_point()].map(|it| it.thresholds[class]);
+            assert_eq!(kept, stored, "{class} under {names}");
+        }
+        let referred = share(&judge, &new, |case| case.normal, refers);
+        // No threshold goes above one half, whatever the share.
+        let is_capped = names != "glaucoma" && judge.operating_point().thresholds["dr"] == 0.5;
+        assert!(referred < NORMAL_REFERRED + 0.04 || is_capped, "{referred} under {names}");
+    }
+    let warning = |names| model.raised_thresholds(&on(names)).unwrap();
+    assert!(warning("dr_referable glaucoma cataract other").unwrap().contains("dr_referable from"));
+    assert_eq!((warning("cataract glaucoma dr_referable"), warning("glaucoma")), (None, None));
+}
+
+#[test]
 fn a_class_without_validation_cases_can_still_be_found() {
     let validation = cases(200, 1, &[3.0, 3.0], |draw| vec![draw < 0.3, false]);
     let judge = judge(Draft { validation, ..draft(Task::Independent, "dr melanoma") });

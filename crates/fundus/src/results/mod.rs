@@ -1,5 +1,6 @@
 //! A result, and its table, CSV and JSON forms.
 
+mod names;
 mod patients;
 mod read;
 mod row;
@@ -9,7 +10,8 @@ mod tests;
 pub mod words;
 mod write;
 
-pub use patients::{NamePattern, Patient, Patients};
+pub use names::NamePattern;
+pub use patients::{Patient, Patients};
 pub use read::read;
 pub use row::{Row, Status, Urgency};
 pub use write::{Columns, Format, Writer, to_bytes};

@@ -2,57 +2,21 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use fundus_image::Eye;
-use regex::Regex;
 use serde::Serialize;
 
-use super::{Error, Row, Status, words};
-
-/// `1054_left.jpg`, `P17-OD-macula.png`, `ann_right.jpg`. Only an ID with a digit may be followed by
-/// more than the eye: in `scan_left_0042.jpg`, `scan` is not the patient.
-const USUAL_NAMES: [&str; 2] = [
-    r"(?i)^(?<patient>.*?\d.*?)[ _-]+(?<eye>left|right|od|os|l|r)\d?(?:[ _.(-]|$)",
-    r"(?i)^(?<patient>.+?)[ _-]+(?<eye>left|right|od|os|l|r)(?:\.\w+)?$",
-];
+use super::names::{NamePattern, UsualNames};
+use super::{Row, Status, words};
 
 /// From least to most advanced.
 const DR_GRADES: [&str; 5] = ["none", "mild", "moderate", "severe", "proliferative"];
-
-/// A regular expression whose groups `patient` and, optionally, `eye` read a file's name, or its
-/// whole path if the expression has a `/`.
-#[derive(Clone, Debug)]
-pub struct NamePattern(Regex);
-
-impl FromStr for NamePattern {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let expression = Regex::new(text)?;
-        if !expression.capture_names().any(|name| name == Some("patient")) {
-            return Err(Error::NoPatientGroup);
-        }
-        Ok(Self(expression))
-    }
-}
-
-impl NamePattern {
-    fn read(&self, path: &str) -> Option<(String, Option<Eye>)> {
-        let path = path.replace(std::path::MAIN_SEPARATOR, "/");
-        let text = if self.0.as_str().contains('/') { &path } else { path.rsplit('/').next()? };
-        let groups = self.0.captures(text)?;
-        let patient = groups.name("patient").filter(|group| !group.is_empty())?;
-        let eye = groups.name("eye").and_then(|eye| eye.as_str().parse().ok());
-        Some((patient.as_str().to_owned(), eye))
-    }
-}
 
 /// The result for one patient.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Patient {
     /// The most urgent photograph's answer, with every photograph's path and findings, each
-    /// class's highest probability and the worst grade.
+    /// disease's highest probability and the worst grade.
     #[serde(flatten)]
     pub row: Row,
     /// How many photographs were joined.
@@ -88,7 +52,7 @@ enum Identity {
 /// Gathers results by patient, in order of first appearance.
 pub struct Patients {
     stated: Option<NamePattern>,
-    usual: [NamePattern; 2],
+    usual: UsualNames,
     positions: HashMap<Identity, usize>,
     groups: Vec<Vec<(usize, Row)>>,
     added: usize,
@@ -97,19 +61,18 @@ pub struct Patients {
 impl Patients {
     /// A row that names no patient or eye gets them from `pattern`, or else from a usual name.
     pub fn new(pattern: Option<NamePattern>) -> Self {
-        let usual = USUAL_NAMES.map(|pattern| pattern.parse().expect("the pattern is valid"));
+        let usual = UsualNames::new();
         Self { stated: pattern, usual, positions: HashMap::new(), groups: Vec::new(), added: 0 }
     }
 
     /// Adds a photograph's result.
     pub fn add(&mut self, mut row: Row) {
         let stated = self.stated.as_ref().map(|pattern| pattern.read(&row.path));
-        let usual = self.usual.iter().find_map(|pattern| pattern.read(&row.path));
-        let eye_of = |named: &Option<(String, Option<Eye>)>| named.as_ref()?.1;
-        row.eye = row.eye.or(stated.as_ref().and_then(eye_of)).or(eye_of(&usual));
+        let (usual, usual_eye) = self.usual.read(&row.path);
+        row.eye = row.eye.or(stated.as_ref().and_then(|named| named.as_ref()?.1)).or(usual_eye);
         let identity = match (row.patient.take(), stated, usual) {
             (Some(patient), ..) | (_, Some(Some((patient, _))), _) => Identity::Stated(patient),
-            (_, None, Some((patient, _))) => {
+            (_, None, Some(patient)) => {
                 Identity::Guessed(patient, Path::new(&row.path).parent().map(Path::to_owned))
             }
             _ => Identity::Unknown(row.path.clone()),
@@ -162,7 +125,8 @@ fn join(group: Vec<(usize, Row)>) -> Patient {
             findings.extend(new.into_iter().cloned());
         }
         for (class, probability) in &mut row.probabilities {
-            *probability = probability.max(other.probability(class).unwrap_or(0.0));
+            let worse = if class == words::NORMAL { f64::min } else { f64::max };
+            *probability = worse(*probability, other.probability(class).unwrap_or(*probability));
         }
     }
     if row.status == Status::Ok {
@@ -172,9 +136,13 @@ fn join(group: Vec<(usize, Row)>) -> Patient {
 }
 
 /// Of rows in order of urgency, the one that speaks for all. A disease comes before a missing
-/// answer, and a missing answer before `normal`.
+/// answer, and a missing answer before `normal`, of which the least confident speaks.
 fn leader<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<&'a Row> {
-    rows.min_by_key(|row| (row.diseases().is_empty(), row.status == Status::Ok))
+    let rank = |row: &Row| {
+        let is_clear = row.diseases().is_empty();
+        (is_clear, row.status == Status::Ok, row.confidence.filter(|_| is_clear))
+    };
+    rows.reduce(|best, next| if rank(next) < rank(best) { next } else { best })
 }
 
 /// `none` only if every photograph says so.

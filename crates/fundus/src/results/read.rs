@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::row::PROBABILITY_PREFIX;
 use super::words::NORMAL;
-use super::write::cell;
+use super::write::{MISSING_EYE, cell};
 use super::{Error, Format, Row, Status};
 use crate::FileError;
 use crate::classes::Label;
@@ -18,11 +18,12 @@ const PATH_NAMES: &str = "path|file|filename|image";
 const TEXT_COLUMNS: &str =
     "frame,patient,eye,status,reason,prediction,findings,dr_grade,urgency,model,possible";
 const FLAG_COLUMNS: [&str; 3] = ["confident", "refer", "majority"];
+const BY_PATIENT: &str = "it has a row a patient, and results are scored by photograph; predict again without --by-patient";
 
 /// Reads a sheet, JSON Lines or a JSON array of results. Paths are left as they are written.
 ///
 /// A row needs its `path`. One without a `prediction`, `findings` or a `p_<class>` has the status
-/// `error`. Class names are read as labels are, so `DR` is `dr`.
+/// `error`. Class names are read as labels are, so `DR` is `dr`. Results by patient are refused.
 pub fn read(path: &Path) -> Result<Vec<Row>, Error> {
     let mut rows = match Format::of_path(path) {
         Some(Format::Json | Format::Jsonl) => read_json(path)?,
@@ -67,6 +68,9 @@ fn read_json(path: &Path) -> Result<Vec<Row>, Error> {
             record => vec![record],
         };
         for record in records {
+            if record.get(MISSING_EYE).is_some() {
+                return Err(fault(BY_PATIENT.to_owned()));
+            }
             let row = Row::from_json(&record);
             rows.push(row.map_err(|why| fault(format!("result {}: {why}", rows.len() + 1)))?);
         }
@@ -76,6 +80,9 @@ fn read_json(path: &Path) -> Result<Vec<Row>, Error> {
 
 fn read_sheet(path: &Path) -> Result<Vec<Row>, Error> {
     let sheet = Sheet::open(path, &[PATH_NAMES])?;
+    if sheet.column(MISSING_EYE)?.is_some() {
+        return Err(Error::Content { path: path.to_owned(), problem: BY_PATIENT.to_owned() });
+    }
     let find = |name: &'static str| Ok((name, sheet.column(name)?));
     let mut texts = TEXT_COLUMNS.split(',').map(find).collect::<Result<Vec<_>, sheet::Error>>()?;
     texts.push(("path", Some(sheet.require(PATH_NAMES)?)));

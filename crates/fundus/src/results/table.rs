@@ -12,6 +12,8 @@ const ACTION_WIDTH: usize = "RETAKE OR REFER".len();
 pub(super) struct Table {
     /// What a line is about, in the singular.
     subject: &'static str,
+    /// Empty if it is not known.
+    pub refer_on: Vec<String>,
     name_width: usize,
     lines: usize,
     referred: usize,
@@ -20,7 +22,14 @@ pub(super) struct Table {
 
 impl Table {
     pub fn new(subject: &'static str) -> Self {
-        Self { subject, name_width: subject.len(), lines: 0, referred: 0, unanswered: 0 }
+        Self {
+            subject,
+            refer_on: Vec::new(),
+            name_width: subject.len(),
+            lines: 0,
+            referred: 0,
+            unanswered: 0,
+        }
     }
 
     pub fn widen(&mut self, name_width: usize) {
@@ -60,6 +69,14 @@ impl Table {
             }
             writeln!(out, ".")?;
         }
-        writeln!(out, "{}\n{}", terminal_text(&words::looked_for(columns)), words::LEGEND)
+        writeln!(out, "{}", terminal_text(&words::looked_for(columns)))?;
+        if !self.refer_on.is_empty() {
+            writeln!(
+                out,
+                "Findings that refer: {}.",
+                terminal_text(&words::diseases(&self.refer_on))
+            )?;
+        }
+        writeln!(out, "{}", words::LEGEND)
     }
 }

@@ -117,6 +117,8 @@ fn what_is_not_a_result_is_refused_with_its_place() {
         ("r.csv", "path,status,prediction\na,fine,dr\n", "`status` cannot be \"fine\""),
         ("r.jsonl", "{\"path\":\"a\",\"p_dr\":1}\n{\"p_dr\":1}", "result 2: it has no `path`"),
         ("r.json", "[{", "not JSON"),
+        ("r.csv", "path,prediction,missing_eye\na;b,dr,\n", "without --by-patient"),
+        ("r.json", r#"[{"path":"a;b","p_dr":1,"missing_eye":[]}]"#, "without --by-patient"),
     ] {
         let message = read_back(name, text.as_bytes()).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
@@ -196,4 +198,19 @@ fn a_patient_is_as_sick_as_the_worse_eye() {
 
     assert_eq!(one_eyed.missing_eye, [Eye::Left]);
     assert_eq!(one_eyed.row.reason.as_deref(), Some("the left eye is missing"));
+}
+
+#[test]
+fn a_patient_is_as_surely_normal_as_the_less_sure_eye() {
+    let eye = |path, chance: f64| Row {
+        confidence: Some(chance),
+        confident: Some(chance > 0.5),
+        probabilities: vec![("normal".into(), chance)],
+        ..normal(path)
+    };
+    for [left, right] in [[0.9, 0.4], [0.4, 0.9]] {
+        let row = &patients(None, [eye("1_left.jpg", left), eye("1_right.jpg", right)])[0].row;
+        assert_eq!((row.confidence, row.confident), (Some(0.4), Some(false)));
+        assert_eq!(row.probability("normal"), Some(0.4));
+    }
 }

@@ -33,6 +33,11 @@ pub fn disease(class: &str) -> &str {
     }
 }
 
+/// Several classes as a person would list them.
+pub fn diseases(classes: &[String]) -> String {
+    Vec::from_iter(classes.iter().map(|class| disease(class))).join(", ")
+}
+
 /// What to do with the eye.
 pub fn action(row: &Row) -> &'static str {
     match row.urgency {

@@ -16,7 +16,8 @@ use crate::sheet;
 const FIXED_COLUMNS: &str = "path,frame,patient,eye,status,reason,prediction,confidence,confident,\
                              findings,dr_grade,refer,urgency,model";
 const VOTE_COLUMNS: [&str; 2] = ["possible", "majority"];
-const PATIENT_COLUMNS: [&str; 4] = ["photographs", "left", "right", "missing_eye"];
+pub(super) const MISSING_EYE: &str = "missing_eye";
+const PATIENT_COLUMNS: [&str; 4] = ["photographs", "left", "right", MISSING_EYE];
 
 /// A way to write results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,6 +119,12 @@ impl<W: Write> Writer<W> {
     /// Makes room in a table for names of this many characters.
     pub fn with_name_width(mut self, width: usize) -> Self {
         self.table.widen(width);
+        self
+    }
+
+    /// Lets a table say which classes refer.
+    pub fn with_referrals(mut self, refer_on: &[String]) -> Self {
+        self.table.refer_on = refer_on.to_vec();
         self
     }
 
