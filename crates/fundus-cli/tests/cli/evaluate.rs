@@ -101,6 +101,27 @@ fn a_class_that_was_not_assessed_is_unknown() {
 }
 
 #[test]
+fn a_patient_is_not_normal_because_the_diseased_eye_was_not_scored() {
+    for (label, result) in [("dr", "b,ungradable,\n"), ("dr;glaucoma", "b,ok,normal\n"), ("dr", "")]
+    {
+        let labels = format!(
+            "path,labels,patient\na,normal,1\nb,{label},1\nc,normal,2\nd,dr,3\ne,glaucoma,4\n"
+        );
+        let results = format!(
+            "path,status,prediction\na,ok,normal\n{result}c,ok,dr\nd,ok,dr\ne,ok,glaucoma\n"
+        );
+        let scratch = with_files(&labels, &results);
+        run(&scratch, SCORE, 0);
+        let expected = json!({
+            "/by_patient/classes/normal/counts/true_positives": 0,
+            "/by_patient/classes/dr/counts/true_negatives": 1,
+            "/refer/by_patient/normal/value": 1.0,
+        });
+        assert_holds(&scratch, "out/metrics.json", expected);
+    }
+}
+
+#[test]
 fn other_tools_files_are_understood() {
     let labels = "path,labels\na.jpg,dr/mild\nb.jpg,normal\nc.jpg,glaucoma\n";
     let graded = "path,labels,assessed\na.jpg,dr/mild,dr\nb.jpg,,dr\nc.jpg,dr/severe,dr\n";
@@ -125,6 +146,12 @@ fn other_tools_files_are_understood() {
             labels,
             "path,p_dr\na,0.7\nb,0.2\nc,0.8\n",
             json!({ "/classes/dr/auroc/value": 0.5, "/classes/dr/ppv/value": 0.5 }),
+        ),
+        // A predicted disease is a finding, though `findings` is empty.
+        (
+            labels,
+            "path,prediction,findings\na,dr,\nb,normal,\nc,glaucoma,glaucoma\n",
+            json!({ "/macro/sensitivity/value": 1.0, "/refer/by_photograph/dr/value": 1.0 }),
         ),
         // The data's own labels outrank the names that the program knows.
         (
@@ -229,6 +256,18 @@ fn a_model_is_scored_only_on_what_it_has_not_seen() {
         "/refer/by_photograph/normal/value": 1.0,
     });
     assert_holds(&scratch, "new-out/metrics.json", expected);
+
+    // Results keep the sheet's order, and a missing photograph's disease is still its patient's.
+    scratch.write("new/third.png", drawing(33).png());
+    let mixed = "fresh.png,normal,B\ncut.png,dr,C\nthird.png,normal,B\ngone.png,dr,B\n";
+    scratch.write("new/mixed.csv", format!("path,labels,patient\n{mixed}"));
+    run(&scratch, "evaluate new/mixed.csv --model run --out mixed", 1);
+    let results = scratch.read("mixed/predictions.csv");
+    assert!(["fresh.png", "cut.png", "third.png"].map(|it| results.find(it).unwrap()).is_sorted());
+    assert_holds(&scratch, "mixed/metrics.json", json!({ "/refer/by_patient/normal": null }));
+    scratch.write("new/unread.csv", "path,labels\ncut.png,dr\n");
+    let ran = run(&scratch, "evaluate new/unread.csv --model run --out unread", 2);
+    assert!(ran.stderr.contains("no file could be read"), "{}", ran.stderr);
 
     // The other eye of a training patient is known by its ID alone.
     scratch.write("new/later.csv", "path,labels,patient\nfellow.png,normal,02\nfresh.png,dr,\n");

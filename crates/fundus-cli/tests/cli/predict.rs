@@ -93,7 +93,9 @@ fn every_file_gets_its_row_in_order_whatever_is_wrong_with_the_others() {
     let table = predict(&scratch, "z.png", 0).stdout;
     assert!(table.contains("REFER SOON       diabetic retinopathy (9"), "{table}");
     assert!(table.contains("Looked for: diabetic retinopathy, glaucoma."), "{table}");
-    assert!(predict(&scratch, "z.png --refer-on glaucoma", 0).stdout.contains("no referral"));
+    let table = predict(&scratch, "z.png --refer-on glaucoma", 0).stdout;
+    assert!(table.contains("no referral") && table.contains("that refer: glaucoma."), "{table}");
+    predict(&scratch, "z.png eyes/b.jpg --shard 2/2 -o shared.csv", 1);
     assert!(
         predict(&scratch, "eyes/b.jpg --format json", 2).stdout.contains(r#""status":"error""#)
     );
@@ -170,6 +172,10 @@ fn heat_maps_of_equal_names_do_not_collide_and_are_not_taken_for_photographs() {
         );
         assert_eq!(image::open(scratch.path("eyes/maps").join(&maps[0])).unwrap().width(), 128);
     }
+    // A photograph that has lost its finding loses its map, and the other keeps its own.
+    scratch.write("eyes/ann/scan.png", drawn::png(&drawn::blank()));
+    predict(&scratch, "eyes/ann/scan.png --heatmaps eyes/maps", 0);
+    assert_eq!(names(&scratch.path("eyes/maps")).len(), 1);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Error, Subject, predictions, unseen};
 use crate::Progress;
-use crate::classes::{Classes, Misfit};
+use crate::classes::{Classes, Misfit, Reference};
 use crate::dataset::{Dataset, Record, Source, Split};
 use crate::report::{Figure, Table};
 use crate::results::{Row, Status};
@@ -127,6 +127,8 @@ pub struct Cohort {
     pub flow: Flow,
     /// The sets that the photographs come from.
     pub sources: Vec<Source>,
+    /// What the rows that were left out say, each with its patient.
+    pub(super) left_out: Vec<(usize, Reference)>,
     pub(super) provenance: Provenance,
 }
 

@@ -159,7 +159,7 @@ impl Evaluation {
             items.iter().map(|item| Unit::of_photograph(item, classes)).collect();
         let score = |units: &[&Unit], depth| Metrics::of(units, classes, depth, options.seed);
         let metrics = score(&Vec::from_iter(&units), Depth::Full);
-        let by_patient = score(&Vec::from_iter(&Unit::of_patients(&units, classes)), Depth::Brief);
+        let by_patient = score(&Vec::from_iter(&Unit::of_patients(&units, &cohort)), Depth::Brief);
         let subgroups = subgroups::divide(items, &options.by, |members| {
             if members.len() == units.len() {
                 return metrics.clone();

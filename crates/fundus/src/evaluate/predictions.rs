@@ -151,12 +151,14 @@ pub(super) fn gather(
     }
 
     let patients = dataset::patient_groups(&records);
-    let mut items = Vec::new();
+    let (mut items, mut left_out) = (Vec::new(), Vec::new());
     for (((record, rows), exclusion), patient) in
         records.iter().zip(paired).zip(exclusions).zip(patients)
     {
         if flow.keeps(exclusion.or(classes.presences(&record.reference).err().map(Into::into))) {
             items.extend(rows.into_iter().map(|row| Item { record: record.clone(), patient, row }));
+        } else {
+            left_out.push((patient, record.reference.clone()));
         }
     }
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -175,7 +177,7 @@ pub(super) fn gather(
         })),
         ..Provenance::default()
     };
-    Ok(Cohort { classes, items, flow, sources, provenance })
+    Ok(Cohort { classes, items, flow, sources, left_out, provenance })
 }
 
 /// The classes of a file that was not told them.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Item;
-use crate::classes::{Classes, Presence, Task};
+use super::{Cohort, Item};
+use crate::classes::{Class, Classes, Presence, Reference, Task};
 use crate::results::Status;
 use crate::results::words::NORMAL;
 
@@ -67,7 +67,7 @@ impl Unit {
         Self {
             patient: *patient,
             normal: classes.is_normal(reference),
-            no_finding: reference.labels().is_empty() || reference.is_normal(),
+            no_finding: !is_diseased(reference),
             // Someone must look at an eye that got no answer.
             referred: findings.is_none() || row.refer.unwrap_or(!row.diseases().is_empty()),
             has,
@@ -76,21 +76,29 @@ impl Unit {
         }
     }
 
-    /// A patient has a disease if any photograph has, and is normal if all are.
-    pub fn of_patients(photographs: &[Self], classes: &Classes) -> Vec<Self> {
+    /// A patient has a disease if any photograph has, and is normal if all are. What only an
+    /// unanswered or left-out photograph shows counts neither for nor against the answers.
+    pub fn of_patients(photographs: &[Self], cohort: &Cohort) -> Vec<Self> {
+        let classes = &cohort.classes;
+        let unscored = unscored_diseases(cohort);
         let mut patients = BTreeMap::<usize, Vec<&Self>>::new();
         photographs.iter().for_each(|it| patients.entry(it.patient).or_default().push(it));
         let normal = classes.position(NORMAL);
         let merge = |(patient, own): (usize, Vec<&Self>)| {
             let graded: Vec<_> = own.iter().filter_map(|it| it.findings.as_ref()).collect();
-            let finding = |class: usize| {
-                let each = graded.iter().map(|findings| findings[class]);
-                if Some(class) == normal {
-                    any(each.map(opposite)).map(opposite)
+            let unscored = unscored.get(&patient).map_or(&[][..], Vec::as_slice);
+            let finding = |(at, class): (usize, &Class)| {
+                let each = graded.iter().map(|findings| findings[at]);
+                let (finding, healthy) = if Some(at) == normal {
+                    (opposite(any(each.map(opposite))?), Some(true))
                 } else {
-                    any(each)
-                }
+                    (any(each)?, Some(false))
+                };
+                let is_contradicted = finding.actual == healthy
+                    && unscored.iter().any(|it| class.presence(it).known() != healthy);
+                Some(Finding { actual: finding.actual.filter(|_| !is_contradicted), ..finding })
             };
+            let findings: Option<Vec<_>> = classes.iter().enumerate().map(finding).collect();
             let has = |class: usize| {
                 let mut each = own.iter().map(|it| it.has[class]);
                 if Some(class) == normal { each.all(|has| has) } else { each.any(|has| has) }
@@ -98,15 +106,31 @@ impl Unit {
             Self {
                 patient,
                 has: (0..classes.len()).map(has).collect(),
-                normal: own.iter().all(|it| it.normal),
-                no_finding: own.iter().all(|it| it.no_finding),
+                normal: unscored.is_empty() && own.iter().all(|it| it.normal),
+                no_finding: unscored.is_empty() && own.iter().all(|it| it.no_finding),
                 referred: own.iter().any(|it| it.referred),
-                findings: (0..classes.len()).map(finding).collect(),
+                findings: findings.filter(|all| all.iter().any(|it| it.actual.is_some())),
                 vote: None,
             }
         };
         patients.into_iter().map(merge).collect()
     }
+}
+
+fn is_diseased(reference: &Reference) -> bool {
+    !reference.labels().is_empty() && !reference.is_normal()
+}
+
+/// By patient, the references of diseased photographs that were left out or have no answer.
+fn unscored_diseases(cohort: &Cohort) -> BTreeMap<usize, Vec<&Reference>> {
+    let unanswered = cohort.items.iter().filter(|item| item.row.status != Status::Ok);
+    let unanswered = unanswered.map(|item| (item.patient, &item.record.reference));
+    let left_out = cohort.left_out.iter().map(|(patient, reference)| (*patient, reference));
+    let mut patients = BTreeMap::<_, Vec<_>>::new();
+    for (patient, reference) in unanswered.chain(left_out).filter(|it| is_diseased(it.1)) {
+        patients.entry(patient).or_default().push(reference);
+    }
+    patients
 }
 
 fn opposite(Finding { actual, found, probability }: Finding) -> Finding {

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::cohort::{Provenance, off_side};
 use super::{Cohort, Error, Exclusion, Flow, Item};
 use crate::cache::Cache;
+use crate::classes::Reference;
 use crate::dataset::{Acquaintance, Dataset, Named, Reason, Record, Roll, Source, Split};
 use crate::model::Model;
 use crate::predict::Screener;
@@ -133,6 +134,10 @@ pub(super) fn gather(
         (!dataset.missing.is_empty()).then_some((Exclusion::NoPhotograph, dataset.missing.len())),
     );
     let unlisted = dataset.unlisted.len();
+    let missing = dataset.missing.clone();
+    // Reversed, so that a file that is named twice keeps its first place.
+    let places: HashMap<PathBuf, usize> =
+        dataset.records.iter().enumerate().rev().map(|(at, it)| (it.path.clone(), at)).collect();
     let mut checked = dataset.check(cache, None, progress)?;
     checked.leave_out_seen(&model.seen());
     let seen = checked.left_out.iter().filter(|left| left.reason == Reason::Seen);
@@ -145,7 +150,8 @@ pub(super) fn gather(
         .chain(others)
         .map(|(record, patient, fault)| Candidate { record, patient, fault })
         .collect();
-    candidates.sort_by_key(|candidate| candidate.patient);
+    candidates.sort_by_cached_key(|candidate| places.get(&candidate.record.path));
+    let mut left_out = references_by_patient(&missing, &candidates);
 
     let folder = model.folder().and_then(|folder| folder.canonicalize().ok());
     let run = folder.as_deref().and_then(Path::parent).filter(|run| is_run(run));
@@ -162,7 +168,7 @@ pub(super) fn gather(
     candidates.retain(|candidate| {
         let Candidate { record, patient, fault } = candidate;
         let is_admitted = run_split.as_ref().is_none_or(|split| split.admits(candidate));
-        flow.keeps(match fault {
+        let is_kept = flow.keeps(match fault {
             _ if seen.contains(patient) => Some(Exclusion::Seen),
             Some(Reason::Unlabelled) => Some(Exclusion::Unlabelled),
             Some(Reason::Conflict) => Some(Exclusion::Conflict),
@@ -170,7 +176,9 @@ pub(super) fn gather(
             _ if !is_admitted => Some(Exclusion::OtherSplit),
             _ => off_side(record, split)
                 .or(classes.presences(&record.reference).err().map(Into::into)),
-        })
+        });
+        left_out.extend((!is_kept).then(|| (*patient, record.reference.clone())));
+        is_kept
     });
 
     let mut provenance = provenance(model, screener, run)?;
@@ -189,7 +197,26 @@ pub(super) fn gather(
         format!("Photographs that no row of the data names, and that were not scored: {unlisted}.")
     }));
     let items = diagnose(&candidates, screener, progress);
-    Ok(Cohort { classes: classes.clone(), items, flow, sources: checked.sources, provenance })
+    Ok(Cohort {
+        classes: classes.clone(),
+        items,
+        flow,
+        sources: checked.sources,
+        left_out,
+        provenance,
+    })
+}
+
+/// What the rows without a photograph say of the candidates' patients.
+fn references_by_patient(missing: &[Record], candidates: &[Candidate]) -> Vec<(usize, Reference)> {
+    let patients: HashMap<_, _> = candidates
+        .iter()
+        .filter_map(|it| Some((it.record.patient.as_ref()?, it.patient)))
+        .collect();
+    let placed = |record: &Record| {
+        Some((*patients.get(record.patient.as_ref()?)?, record.reference.clone()))
+    };
+    missing.iter().filter_map(placed).collect()
 }
 
 /// Each file goes the way it would in `predict`, so that the figures are those of that command.

@@ -3,6 +3,7 @@
 //! A network's logit is the mean of its class activation map, so the map is the decision itself,
 //! split up by place. It is coarse: a cell is about 32 pixels of the prepared square.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use fundus_image::{Prepared, RgbImage};
@@ -11,6 +12,7 @@ use image::codecs::jpeg::JpegEncoder;
 use image::{DynamicImage, Pixel};
 
 use crate::classes::Task;
+use crate::{FileError, write_atomically};
 
 /// What ends a heat map's name, so that a later run does not take it for a photograph.
 const ENDING: &str = ".heatmap.jpg";
@@ -31,10 +33,25 @@ pub struct Heatmap {
     pub pixels: RgbImage,
 }
 
-impl Heatmap {
-    pub(super) fn file_name(&self, photograph: &Path, frame: Option<u32>) -> String {
-        super::derived_name(photograph, frame, &self.class) + ENDING
+/// Writes a photograph's maps into `folder`, and removes its earlier ones of the other `classes`.
+pub(super) fn save(
+    heatmaps: &[Heatmap],
+    classes: &[String],
+    photograph: &Path,
+    frame: Option<u32>,
+    folder: &Path,
+) -> Result<(), FileError> {
+    for class in classes {
+        let path = folder.join(super::derived_name(photograph, frame, class) + ENDING);
+        match heatmaps.iter().find(|heatmap| heatmap.class == *class) {
+            Some(heatmap) => write_atomically(&path, &jpeg(&heatmap.pixels))?,
+            None => match std::fs::remove_file(&path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                removed => removed.map_err(FileError::on("remove", &path))?,
+            },
+        }
     }
+    Ok(())
 }
 
 /// Whether a file is named as a heat map. Folders are searched without these.

@@ -8,12 +8,12 @@ use fundus_nn::Device;
 use super::journal::Journals;
 use super::output::{refuse_overwriting, refuse_replacing};
 use super::page::{Entry, page};
-use super::{Error, Input, Options, Screener, in_order, inputs, jpeg};
+use super::{Error, Input, Options, Screener, heatmap, in_order, inputs};
 use crate::files::Pending;
 use crate::model::Model;
 use crate::results::{Format, NamePattern, Patients, Row, Status, Writer};
 use crate::train::Shard;
-use crate::{FileError, Progress, write_atomically};
+use crate::{FileError, Progress};
 
 /// What a row of the output is about.
 #[derive(Clone, Debug, Default)]
@@ -85,6 +85,7 @@ impl Job {
         let open = |output: &PathBuf| Journals::open(output, format!("{settings:?}"), self.shard);
         let run = Run {
             job: self,
+            classes: model.classes().names(),
             screener: Screener::new(model, device, &self.options)?,
             journals: self.output.as_ref().map(open).transpose()?,
             inputs,
@@ -152,6 +153,7 @@ impl Job {
 /// A job under way.
 struct Run<'a> {
     job: &'a Job,
+    classes: Vec<String>,
     screener: Screener,
     inputs: Vec<Input>,
     journals: Option<Journals>,
@@ -177,7 +179,8 @@ impl Run<'_> {
                 Writer::for_patients(out, format, &model.columns()).map_err(Error::Write)?,
             ),
         };
-        let (mut writer, mut entries) = (writer, Vec::new());
+        let point = self.screener.judge().operating_point();
+        let (mut writer, mut entries) = (writer.with_referrals(&point.refer_on), Vec::new());
         let summary = self.each(|entry| {
             match &mut patients {
                 Some(patients) => patients.add(entry.row.clone()),
@@ -194,7 +197,6 @@ impl Run<'_> {
         each.try_for_each(|patient| writer.write_patient(patient)).map_err(Error::Write)?;
         writer.finish().map_err(Error::Write)?;
         if let Some(file) = report {
-            let point = self.screener.judge().operating_point();
             let page = page(model, point, &entries, patients.as_deref())?;
             file.write_all(page.as_bytes()).map_err(Error::Write)?;
         }
@@ -250,10 +252,7 @@ impl Run<'_> {
             };
             let heatmaps: Vec<_> = diagnosis.heatmaps().take(wanted).collect();
             if let Some(folder) = &self.job.heatmaps {
-                for heatmap in &heatmaps {
-                    let path = folder.join(heatmap.file_name(&input.path, diagnosis.row.frame));
-                    write_atomically(&path, &jpeg(&heatmap.pixels))?;
-                }
+                heatmap::save(&heatmaps, &self.classes, &input.path, diagnosis.row.frame, folder)?;
             }
             let pictures = match self.makes_report() {
                 true => Entry::pictures(&diagnosis, heatmaps.first())?,

@@ -97,7 +97,6 @@ pub(super) fn page(
     let line = |case: &Case| [case.name.clone(), case.summary.clone(), case.details.join("; ")];
     let clear = Table::new("clear", "", ["Name", "Result", "Details"])
         .with_rows(clear.iter().map(|case| line(case).map(Cell::from)));
-    let refers: Vec<&str> = point.refer_on.iter().map(|class| words::disease(class)).collect();
     let context = json!({
         "looked_for": words::looked_for(&model.columns()),
         "subject": subject,
@@ -110,7 +109,7 @@ pub(super) fn page(
         "clear": (!clear.is_empty()).then_some(clear),
         "legend": words::LEGEND,
         "model": model.id(),
-        "refers": refers.join(", "),
+        "refers": words::diseases(&point.refer_on),
     });
     report::page("Retinal screening results", include_str!("page.html"), &context)
 }
