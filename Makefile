@@ -29,7 +29,7 @@ check-real:
 
 ## ONNX Runtime and timm must agree with the built-in model.
 check-export: $(PEERS)/installed
-	cargo build --locked --workspace
+	cargo test --locked --workspace --no-run
 	$(PEERS)/python scripts/check_export.py samples/retina.jpg --fundus target/debug/fundus
 
 ## The release archive: the program, shell completions, the manual and the Slurm scripts.
