@@ -78,7 +78,7 @@ TASKS = [
         passed=CLEAR | {"ODIR other": 0.3, "narrow disc": 0.3},
         refused={"EyeQ reject": 6.0, "spoilt": 0.5, "drawn blurred": 1.0},
         penalty=0.3,
-        share_refused=0.021,
+        share_refused=0.024,
         reference=["ODIR normal"],
     ),
     Task(
@@ -115,7 +115,9 @@ def photographs(data: Path) -> list[Picture]:
     for path in sorted(data.glob("eyepacs/train/*")):
         found.append(Picture(path, grades.get(path.stem, "EyePACS ungraded"), "eyepacs" + path.stem.split("_")[0]))
     for group in ["IDRiD", "Drishti"]:
-        found += [Picture(path, group, path.stem) for path in sorted((data / group.lower()).rglob("*.jpg"))]
+        found += [
+            Picture(path, group, path.parent.name + path.stem) for path in sorted((data / group.lower()).rglob("*.jpg"))
+        ]
     return [picture for picture in found if picture.path.exists()]
 
 
@@ -185,8 +187,9 @@ def main() -> None:
     folds = np.array([zlib.crc32(picture.patient.encode()) % FOLDS for picture in pictures])
 
     with arguments.split.open(encoding="utf-8-sig") as sheet:
-        tested = {Path(row["path"]).name for row in csv.DictReader(sheet) if row["split"] == "test"}
-    test_patients = {picture.patient for picture in pictures if picture.path.name in tested}
+        rows = [row for row in csv.DictReader(sheet) if row["split"] == "test"]
+    tested = {(arguments.split.parent / row["path"]).resolve() for row in rows}
+    test_patients = {picture.patient for picture in pictures if picture.path.resolve() in tested}
     usable = np.array([picture.patient not in test_patients for picture in pictures])
 
     refused = np.zeros((len(TASKS), len(pictures)), bool)
