@@ -1,5 +1,7 @@
 //! The program, run as a user runs it.
 
+#[cfg(feature = "builtin")]
+mod builtin;
 mod compare;
 mod data;
 mod evaluate;

@@ -6,7 +6,22 @@ use std::path::Path;
 use super::{Error, Model};
 
 /// Each file of the built-in model, by name.
-const FILES: &[(&str, &[u8])] = &[];
+#[cfg(feature = "builtin")]
+static FILES: &[(&str, &[u8])] = {
+    macro_rules! embed {
+        ($($name:literal),*) => { &[$(($name, include_bytes!(concat!("../../builtin/", $name)))),*] };
+    }
+    embed!(
+        "model.json",
+        "validation.json",
+        "fingerprints.bin",
+        "member-1.safetensors",
+        "member-2.safetensors",
+        "member-3.safetensors"
+    )
+};
+#[cfg(not(feature = "builtin"))]
+static FILES: &[(&str, &[u8])] = &[];
 
 impl Model {
     /// The screening model that comes with the program.
