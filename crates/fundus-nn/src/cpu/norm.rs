@@ -122,6 +122,12 @@ impl Statistics {
         }
         Self { mean, variance, factor, offset }
     }
+
+    /// The factor and the offset of a vector of channels.
+    #[inline(always)]
+    unsafe fn line<I: Isa>(self, isa: I, channel: usize) -> (Vector<I>, Vector<I>) {
+        (isa.load_f32(self.factor.at(channel)), isa.load_f32(self.offset.at(channel)))
+    }
 }
 
 pub(super) fn forward<I: Isa>(isa: I, norm: Normalise) -> Kernel {
@@ -146,10 +152,7 @@ pub(super) fn forward<I: Isa>(isa: I, norm: Normalise) -> Kernel {
             norm.input,
             #[inline(always)]
             move |_, pixels, channel| {
-                let (factor, offset) = (
-                    isa.load_f32(statistics.factor.at(channel)),
-                    isa.load_f32(statistics.offset.at(channel)),
-                );
+                let (factor, offset) = statistics.line(isa, channel);
                 for pixel in pixels {
                     let mut y = isa.load(input.at(pixel, channel)).mul_add(factor, offset);
                     if let Some(shortcut) = shortcut {
@@ -193,10 +196,7 @@ pub(super) fn backward<I: Isa>(isa: I, backward: NormaliseBackward) -> Kernel {
                 sums,
                 #[inline(always)]
                 move |pixels, channel| {
-                    let (factor, offset) = (
-                        isa.load_f32(statistics.factor.at(channel)),
-                        isa.load_f32(statistics.offset.at(channel)),
-                    );
+                    let (factor, offset) = statistics.line(isa, channel);
                     let (mean, mut sums) =
                         (isa.load_f32(statistics.mean.at(channel)), [isa.zero(); 2]);
                     for pixel in pixels {
@@ -232,10 +232,7 @@ pub(super) fn backward<I: Isa>(isa: I, backward: NormaliseBackward) -> Kernel {
                 norm.input,
                 #[inline(always)]
                 move |_, pixels, channel| {
-                    let (factor, offset) = (
-                        isa.load_f32(statistics.factor.at(channel)),
-                        isa.load_f32(statistics.offset.at(channel)),
-                    );
+                    let (factor, offset) = statistics.line(isa, channel);
                     let (constant, slope) =
                         (isa.load_f32(constant.at(channel)), isa.load_f32(slope.at(channel)));
                     for pixel in pixels {

@@ -155,6 +155,11 @@ impl FromStr for Class {
 }
 
 impl Class {
+    /// Whether everything that `inner` stands for is part of this class.
+    pub(crate) fn covers(&self, inner: &Self) -> bool {
+        inner.labels.iter().all(|label| self.labels.iter().any(|wider| wider.covers(label)))
+    }
+
     /// Present if any label is, absent if all are, and otherwise unknown.
     pub fn presence(&self, reference: &Reference) -> Presence {
         let each = || self.labels.iter().map(|label| reference.presence(label));

@@ -8,9 +8,7 @@ use super::runs::Run;
 use super::{Error, Sides};
 use crate::classes::{Class, Classes, Label, NormalRule, Presence, Task};
 use crate::dataset::{self, Dataset, Record};
-use crate::evaluate::{
-    Exclusion, Flow, Matcher, Vocabulary, check_answerable, covering, usable_records,
-};
+use crate::evaluate::{Exclusion, Flow, Matcher, Vocabulary, check_answerable, usable_records};
 use crate::grading;
 
 #[derive(Clone)]
@@ -177,12 +175,11 @@ pub(super) fn gather(dataset: Dataset, sides: &Sides) -> Result<Gathered, Error>
         let answer = |record| {
             let Some(Some(mark)) = marks.get(record) else { return Ok(None) };
             let given = &answers.classes[mark.class];
-            let class =
-                classes.iter().position(|class| covering(class, given)).ok_or_else(|| {
-                    let problem =
-                        format!("{name:?} answers `{}`, which is not among --classes", given.name);
-                    Error::in_file(&records[*record].path, problem)
-                })?;
+            let class = classes.iter().position(|class| class.covers(given)).ok_or_else(|| {
+                let problem =
+                    format!("{name:?} answers `{}`, which is not among --classes", given.name);
+                Error::in_file(&records[*record].path, problem)
+            })?;
             Ok(Some(Answer { class, confident: mark.confident, ..Answer::default() }))
         };
         readers.push(Rater {
@@ -207,7 +204,7 @@ fn stored_unions(sheets: &[PathBuf]) -> Result<Vec<Class>, Error> {
     let mut unions = Vec::<Class>::new();
     for sheet in sheets {
         for union in grading::unions_beside(sheet)? {
-            let differs = |it: &Class| !covering(it, &union) || !covering(&union, it);
+            let differs = |it: &Class| !it.covers(&union) || !union.covers(it);
             if unions.iter().any(|it| it.name == union.name && differs(it)) {
                 let problem = format!(
                     "`{}` means something else in its study than in another; compare them apart",
@@ -239,7 +236,7 @@ fn question(answered: &[Class], runs: &[Run], shown: &[&Record]) -> Vec<Class> {
             }
         };
         let is_wider = |class: &&Class| {
-            run.task == Task::Independent && answered.iter().any(|it| covering(class, it))
+            run.task == Task::Independent && answered.iter().any(|it| class.covers(it))
         };
         candidates.extend(run.classes.iter().filter(counts).filter(|it| !is_wider(it)).cloned());
     }
@@ -249,8 +246,8 @@ fn question(answered: &[Class], runs: &[Run], shown: &[&Record]) -> Vec<Class> {
         while let Some(coarser) = runs.iter().find_map(|run| run.coarser(&class)) {
             class = coarser.clone();
         }
-        if !classes.iter().any(|wider| covering(wider, &class)) {
-            classes.retain(|finer| !covering(&class, finer));
+        if !classes.iter().any(|wider| wider.covers(&class)) {
+            classes.retain(|finer| !class.covers(finer));
             classes.push(class);
         }
     }

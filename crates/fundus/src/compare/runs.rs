@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Error;
 use super::panel::Answer;
 use crate::classes::{Class, Classes, Task};
-use crate::evaluate::{Matcher, Predictions, Vocabulary, blurring, covering, pair};
+use crate::evaluate::{Matcher, Predictions, Vocabulary, blurring, pair};
 use crate::results::words::{LIKELY, NORMAL};
 use crate::results::{Row, Status};
 
@@ -30,14 +30,14 @@ impl Run {
     /// The narrowest of its classes around `asked`, if it cannot tell that class itself.
     pub fn coarser(&self, asked: &Class) -> Option<&Class> {
         blurring(self.task, &self.classes, asked)?;
-        let around = self.classes.iter().filter(|it| covering(it, asked) && !covering(asked, it));
-        around.reduce(|best, next| if covering(best, next) { next } else { best })
+        let around = self.classes.iter().filter(|it| it.covers(asked) && !asked.covers(it));
+        around.reduce(|best, next| if best.covers(next) { next } else { best })
     }
 
     /// Which of `classes` holds the run's class of this name.
     fn place(&self, name: &str, classes: &Classes) -> Option<usize> {
         let own = self.classes.iter().find(|class| class.name == name)?;
-        classes.iter().position(|class| covering(class, own))
+        classes.iter().position(|class| class.covers(own))
     }
 
     /// The probability of each of `classes`. `normal` is whatever the diseases leave.

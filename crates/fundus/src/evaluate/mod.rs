@@ -24,7 +24,7 @@ pub use vocabulary::parse_class;
 
 pub(crate) use matching::{Matcher, pair, usable_records};
 pub(crate) use predictions::{Predictions, blurring, check_answerable};
-pub(crate) use vocabulary::{Vocabulary, covering, describe, is_bare};
+pub(crate) use vocabulary::{Vocabulary, describe, is_bare};
 
 use crate::classes::{Class, NormalRule};
 use crate::dataset::{Dataset, Split};

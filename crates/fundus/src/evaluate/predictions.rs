@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::cohort::Provenance;
-use super::{
-    Cohort, Error, Exclusion, Flow, Item, Matcher, Vocabulary, covering, pair, usable_records,
-};
+use super::{Cohort, Error, Exclusion, Flow, Item, Matcher, Vocabulary, pair, usable_records};
 use crate::classes::{Class, Classes, NormalRule, Presence, Task};
 use crate::dataset::{self, Dataset, Record, Split};
 use crate::results::words::{LIKELY, NORMAL};
@@ -94,12 +92,12 @@ fn complete(row: &mut Row, task: Task) {
 /// The class among a tool's `own` that keeps it from saying whether an eye has `asked`, by lying
 /// partly inside that class and partly outside.
 pub(crate) fn blurring<'a>(task: Task, own: &'a [Class], asked: &Class) -> Option<&'a Class> {
-    let inside = own.iter().filter(|class| covering(asked, class));
+    let inside = own.iter().filter(|class| asked.covers(class));
     let labels = inside.flat_map(|class| class.labels.clone()).collect();
     // Findings nest, so `dr` does no harm where `dr_referable` is reported beside it.
     let is_reported =
-        task == Task::Independent && covering(&Class { name: String::new(), labels }, asked);
-    let blurs = |class: &&Class| class.overlaps(asked) && !covering(asked, class);
+        task == Task::Independent && Class { name: String::new(), labels }.covers(asked);
+    let blurs = |class: &&Class| class.overlaps(asked) && !asked.covers(class);
     own.iter().find(blurs).filter(|_| !is_reported && asked.name != NORMAL)
 }
 
@@ -184,7 +182,7 @@ pub(super) fn gather(
 fn infer(task: Task, named: &[Class], paired: &[Vec<Row>], records: &[&Record]) -> Vec<Class> {
     let probabilities = paired.iter().flatten().flat_map(|row| &row.probabilities);
     let scored: BTreeSet<&str> = probabilities.map(|(name, _)| name.as_str()).collect();
-    let is_inside = |inner: &Class| named.iter().any(|it| it != inner && covering(it, inner));
+    let is_inside = |inner: &Class| named.iter().any(|it| it != inner && it.covers(inner));
     let stands = |class: &&Class| scored.contains(class.name.as_str()) || !is_inside(class);
     let mut classes: Vec<Class> = named.iter().filter(stands).cloned().collect();
     // Answers alone do not show what the tool can find, and a disease that it never finds must
@@ -224,7 +222,7 @@ fn with_normal_rule(
 fn widen(row: &mut Row, named: &[Class], classes: &Classes) -> Result<(), String> {
     let around = |name: &str| {
         let inner = named.iter().find(|class| class.name == name);
-        let outer = classes.iter().filter(move |it| inner.is_some_and(|inner| covering(it, inner)));
+        let outer = classes.iter().filter(move |it| inner.is_some_and(|inner| it.covers(inner)));
         outer.map(|class| class.name.clone())
     };
     if let Some(findings) = &mut row.findings {

@@ -87,11 +87,6 @@ pub(crate) fn is_bare(class: &Class) -> bool {
     matches!(&class.labels[..], [only] if only.as_str() == class.name)
 }
 
-/// Whether everything that `inner` stands for is part of `outer`.
-pub(crate) fn covering(outer: &Class, inner: &Class) -> bool {
-    inner.labels.iter().all(|label| outer.labels.iter().any(|wider| wider.covers(label)))
-}
-
 /// What a source says of a photograph, for a caption.
 pub(crate) fn describe(record: &Record, classes: &Classes) -> String {
     match record.reference.labels() {

@@ -12,10 +12,7 @@ pub struct Nesting(Vec<Vec<bool>>);
 
 impl Nesting {
     pub fn of(classes: &Classes) -> Self {
-        let covers = |outer: &Class, inner: &Class| {
-            inner.labels.iter().all(|label| outer.labels.iter().any(|wider| wider.covers(label)))
-        };
-        let row = |outer| classes.iter().map(|inner| covers(outer, inner)).collect();
+        let row = |outer: &Class| classes.iter().map(|inner| outer.covers(inner)).collect();
         Self(classes.iter().map(row).collect())
     }
 
