@@ -25,6 +25,7 @@ mod photograph;
 mod prepared;
 mod quality;
 mod random;
+mod recompress;
 mod resample;
 mod survey;
 mod ungradable;
