@@ -5,8 +5,8 @@
 use std::time::Instant;
 
 use fundus_nn::{
-    ColourMap, Device, DeviceChoice, Loss, Network, Normalisation, Optimiser, Picture, Trainer,
-    Training, Warp,
+    Batch, ColourMap, Device, DeviceChoice, Loss, Network, Normalisation, Optimiser, Picture,
+    Trainer, Training, Warp,
 };
 use rand::{RngExt, SeedableRng};
 
@@ -23,7 +23,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         outputs: CLASSES,
         normalisation: Normalisation::IMAGENET,
     };
-    let loss = Loss::Softmax { class_weights: vec![1.0; CLASSES], shift: vec![0.0; CLASSES] };
+    let loss = Loss::Softmax { class_weights: vec![1.0; CLASSES] };
     let training = Training {
         size,
         batch,
@@ -44,6 +44,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let pixels: Vec<u8> = (0..batch * size * size * 3).map(|_| random.random()).collect();
     let targets: Vec<f32> =
         (0..batch * CLASSES).map(|at| f32::from(at % CLASSES == at / CLASSES % CLASSES)).collect();
+    let shifts = vec![0.0; targets.len()];
     for _ in 0..steps.parse()? {
         let start = Instant::now();
         let augment = |pixels| {
@@ -57,7 +58,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             }
         };
         let pictures: Vec<Picture> = pixels.chunks(size * size * 3).map(augment).collect();
-        trainer.step(&pictures, &targets, 1e-4)?;
+        trainer.step(Batch { pictures: &pictures, targets: &targets, shifts: &shifts }, 1e-4)?;
         println!("{}", start.elapsed().as_secs_f64());
     }
     Ok(())

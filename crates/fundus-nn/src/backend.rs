@@ -2,16 +2,16 @@
 //! each [`Instruction`](crate::plan::Instruction), and nothing else.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::optimiser::Coefficients;
 use crate::plan::{Plan, View};
-use crate::{Error, Picture};
+use crate::{Arithmetic, Batch, Error, Tensors};
 
 /// What the planner must know of a back end.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Capabilities {
-    /// The size of an activation: 2 for bf16, 4 for f32.
-    pub activation_bytes: usize,
+    pub arithmetic: Arithmetic,
     /// Whether a convolution can give batch norm's sums as it writes its output.
     pub convolution_sums: bool,
 }
@@ -19,9 +19,8 @@ pub(crate) struct Capabilities {
 /// What changes from one run of a plan to the next.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Inputs<'a> {
-    /// One for each picture of the batch, checked by [`Picture::check`].
-    pub pictures: &'a [Picture<'a>],
-    pub targets: &'a [f32],
+    /// Its pictures are checked by [`Picture::check`](crate::Picture::check).
+    pub batch: Batch<'a>,
     pub coefficients: Coefficients,
 }
 
@@ -39,8 +38,11 @@ pub(crate) trait Backend: Send + Sync {
 
     fn capabilities(&self) -> Capabilities;
 
-    /// Chooses the kernels, and takes in the plan's constants.
-    fn compile(&self, plan: &Plan) -> Result<Box<dyn Program>, Error>;
+    /// The same hardware, computing in f32.
+    fn in_f32(&self) -> Result<Arc<dyn Backend>, Error>;
+
+    /// Chooses the kernels, and takes in the layers that are not trained from their `members`.
+    fn compile(&self, plan: &Plan, members: &[&dyn Tensors]) -> Result<Box<dyn Program>, Error>;
 }
 
 /// A compiled plan.

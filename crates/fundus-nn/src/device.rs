@@ -39,6 +39,23 @@ impl FromStr for DeviceChoice {
     }
 }
 
+/// How activations and filters are held. Sums and trained weights are always f32.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Arithmetic {
+    /// 32 bits.
+    #[default]
+    F32,
+    /// 16 bits, at about twice the speed.
+    Bf16,
+}
+
+impl Arithmetic {
+    pub(crate) fn bytes(self) -> usize {
+        if self == Self::Bf16 { 2 } else { 4 }
+    }
+}
+
 /// Hardware that runs networks. On the CPU, kernels use the current rayon pool, and their results
 /// do not depend on its size.
 #[derive(Clone)]
@@ -60,6 +77,19 @@ impl Device {
                 other => return Err(Error::mismatch(PATH_VARIABLE, "portable or avx2", other)),
             };
         Ok(Self(cpu::open(path)))
+    }
+
+    /// What it computes in.
+    pub fn arithmetic(&self) -> Arithmetic {
+        self.0.capabilities().arithmetic
+    }
+
+    /// The same hardware, computing in nothing coarser than `arithmetic`.
+    pub fn held_to(&self, arithmetic: Arithmetic) -> Result<Self, Error> {
+        if (arithmetic, self.arithmetic()) == (Arithmetic::F32, Arithmetic::Bf16) {
+            return self.0.in_f32().map(Self);
+        }
+        Ok(self.clone())
     }
 }
 

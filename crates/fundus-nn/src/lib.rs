@@ -20,13 +20,13 @@ mod tests;
 mod trainer;
 mod weights;
 
-pub use device::{Device, DeviceChoice};
+pub use device::{Arithmetic, Device, DeviceChoice};
 pub use error::Error;
 pub use graph::{Activation, Convolution, Graph, Node, Operation, Shape, Value, Window};
 pub use loss::Loss;
 pub use networks::{Architecture, Network};
 pub use optimiser::Optimiser;
 pub use picture::{ColourMap, Normalisation, Picture, Warp};
-pub use predictor::{Output, Predictor};
-pub use trainer::{Step, Trainer, Training};
-pub use weights::{Storage, Tensor, Weights};
+pub use predictor::{Member, Output, Predictor};
+pub use trainer::{Batch, Step, Trainer, Training};
+pub use weights::{Storage, Tensor, Tensors, Weights, WeightsFile};

@@ -9,8 +9,6 @@ pub enum Loss {
     Softmax {
         /// The weight of each class.
         class_weights: Vec<f32>,
-        /// Added to the logits. With the log priors here, the plain logits suit balanced classes.
-        shift: Vec<f32>,
     },
     /// Binary cross-entropy, as the mean over the assessed findings. A target is in 0 to 1, or NaN
     /// for a finding that was not assessed.
@@ -22,14 +20,8 @@ pub enum Loss {
 
 impl Loss {
     pub(crate) fn check(&self, outputs: usize) -> Result<(), Error> {
-        match self {
-            Self::Softmax { class_weights, shift } => {
-                Error::check_count("the class weights", outputs, class_weights.len())?;
-                Error::check_count("the shifts", outputs, shift.len())
-            }
-            Self::Sigmoid { positive_weights } => {
-                Error::check_count("the class weights", outputs, positive_weights.len())
-            }
-        }
+        let (Self::Softmax { class_weights: weights }
+        | Self::Sigmoid { positive_weights: weights }) = self;
+        Error::check_count("the class weights", outputs, weights.len())
     }
 }

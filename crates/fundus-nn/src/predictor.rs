@@ -6,7 +6,18 @@ use rayon::prelude::*;
 
 use crate::backend::{Inputs, Instance, Program, Sharing};
 use crate::plan::{View, plan_inference};
-use crate::{Device, Error, Graph, Network, Picture, Weights};
+use crate::{Batch, Device, Error, Graph, Network, Node, Operation, Picture, Tensors, Weights};
+
+/// One network of an ensemble.
+#[derive(Clone)]
+pub struct Member<W = Weights> {
+    /// Its layers.
+    pub network: Network,
+    /// The side at which it samples a picture.
+    pub size: usize,
+    /// Its weights.
+    pub weights: W,
+}
 
 /// A network's answer for one picture.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,59 +30,101 @@ pub struct Output {
     pub maps: Vec<f32>,
 }
 
-/// A trained network, ready to run. Many threads can use it at once.
+/// Trained networks, ready to run. Many threads can use it at once.
 pub struct Predictor {
-    program: Box<dyn Program>,
-    instructions: usize,
-    maps: View,
-    idle: Mutex<Vec<Box<dyn Instance>>>,
+    families: Vec<Family>,
+    /// For each member, its family and its place there.
+    places: Vec<(usize, usize)>,
 }
 
 impl Predictor {
-    /// Prepares the network for pictures sampled at `size` pixels a side.
-    pub fn new(
-        device: &Device,
-        network: &Network,
-        weights: &Weights,
-        size: usize,
-    ) -> Result<Self, Error> {
-        Self::on_graph(device, &network.graph(size)?, weights)
+    /// Prepares the members. Stages that they have in common, having been frozen, are run once.
+    pub fn new<W: Tensors>(device: &Device, members: &[Member<W>]) -> Result<Self, Error> {
+        let mut families: Vec<(&Member<W>, Graph, Vec<Relative>)> = Vec::new();
+        let mut places = Vec::new();
+        for member in members {
+            let mut common = 0;
+            let family = families.iter().position(|(first, graph, _)| {
+                let is_alike = (first.network, first.size) == (member.network, member.size);
+                common = if is_alike { common_stages(graph, first, member) } else { 0 };
+                common > 0
+            });
+            let family = family.unwrap_or(families.len());
+            if family == families.len() {
+                families.push((member, member.network.graph(member.size)?, Vec::new()));
+            }
+            let (.., relatives) = &mut families[family];
+            places.push((family, relatives.len()));
+            relatives.push((&member.weights, common));
+        }
+        let families = families.iter().map(|(_, graph, all)| Family::new(device, graph, all));
+        Ok(Self { families: families.collect::<Result<_, _>>()?, places })
     }
 
-    pub(crate) fn on_graph(
-        device: &Device,
-        graph: &Graph,
-        weights: &Weights,
-    ) -> Result<Self, Error> {
-        let (plan, maps) = plan_inference(graph, weights, device.0.capabilities())?;
-        Ok(Self {
-            program: device.0.compile(&plan)?,
-            instructions: plan.instructions.len(),
-            maps,
-            idle: Mutex::default(),
-        })
+    #[cfg(test)]
+    pub(crate) fn on_graph(device: &Device, graph: &Graph, weights: &Weights) -> Self {
+        let family = Family::new(device, graph, &[(weights, 0)]).unwrap();
+        Self { families: vec![family], places: vec![(0, 0)] }
     }
 
-    /// Runs each picture by itself, so that its answer cannot depend on the others.
-    pub fn predict(&self, pictures: &[Picture]) -> Result<Vec<Output>, Error> {
-        pictures.par_iter().map(|picture| self.predict_one(picture)).collect()
-    }
-
-    fn predict_one(&self, picture: &Picture) -> Result<Output, Error> {
+    /// Each member's answer. A picture runs by itself, so its answer cannot depend on any other.
+    pub fn predict(&self, picture: &Picture) -> Result<Vec<Output>, Error> {
         picture.check()?;
+        let outputs = self.families.par_iter().map(|family| family.predict(picture));
+        let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
+        Ok(self.places.iter().map(|&(family, place)| outputs[family][place].clone()).collect())
+    }
+}
+
+/// How many stages, from the input, have equal tensors in both.
+fn common_stages<W: Tensors>(graph: &Graph, one: &Member<W>, other: &Member<W>) -> usize {
+    let is_equal = |name: &String| matches!((one.weights.tensor(name), other.weights.tensor(name)), (Ok(a), Ok(b)) if a == b);
+    let differs = |node: &&Node| match &node.operation {
+        Operation::Convolution(layer) => {
+            !(layer.norm_names().iter().all(is_equal) && is_equal(&layer.filter_name()))
+        }
+        _ => false,
+    };
+    graph.nodes.iter().find(differs).map_or(usize::MAX, |node| node.stage)
+}
+
+/// A member's weights, and the stages that it has in common with its family's first.
+type Relative<'a> = (&'a dyn Tensors, usize);
+
+/// Members that begin alike, as one program.
+struct Family {
+    program: Box<dyn Program>,
+    instructions: usize,
+    maps: Vec<View>,
+    idle: Mutex<Vec<Box<dyn Instance>>>,
+}
+
+impl Family {
+    fn new(device: &Device, graph: &Graph, relatives: &[Relative]) -> Result<Self, Error> {
+        let (plan, maps) = plan_inference(graph, relatives, device.0.capabilities())?;
+        let members: Vec<_> = relatives.iter().map(|&(weights, _)| weights).collect();
+        let program = device.0.compile(&plan, &members)?;
+        Ok(Self { program, instructions: plan.instructions.len(), maps, idle: Mutex::default() })
+    }
+
+    fn predict(&self, picture: &Picture) -> Result<Vec<Output>, Error> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = idle().pop();
         let mut instance =
             spare.map_or_else(|| self.program.instantiate(Sharing::OneOfMany), Ok)?;
-        instance.run(
-            0..self.instructions,
-            &Inputs { pictures: std::slice::from_ref(picture), ..Inputs::default() },
-        )?;
-        let mut by_pixel = Vec::new();
-        instance.read(self.maps, &mut by_pixel)?;
+        let batch = Batch { pictures: std::slice::from_ref(picture), ..Batch::default() };
+        instance.run(0..self.instructions, &Inputs { batch, ..Inputs::default() })?;
+        let outputs = self.maps.iter().map(|&maps| Output::read(&*instance, maps)).collect();
         idle().push(instance);
+        outputs
+    }
+}
 
-        let (classes, pixels) = (self.maps.channels, self.maps.pixels());
+impl Output {
+    fn read(instance: &dyn Instance, view: View) -> Result<Self, Error> {
+        let mut by_pixel = Vec::new();
+        instance.read(view, &mut by_pixel)?;
+        let (classes, pixels) = (view.channels, view.pixels());
         let maps: Vec<f32> = (0..classes)
             .flat_map(|class| by_pixel[class..].iter().step_by(classes).copied())
             .collect();
@@ -80,6 +133,6 @@ impl Predictor {
         if !logits.iter().all(|logit| logit.is_finite()) {
             return Err(Error::NotFinite);
         }
-        Ok(Output { logits, map_side: self.maps.width, maps })
+        Ok(Self { logits, map_side: view.width, maps })
     }
 }

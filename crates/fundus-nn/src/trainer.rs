@@ -4,7 +4,7 @@ use crate::backend::{Inputs, Instance, Sharing};
 use crate::plan::{
     TrainingPlan, Variable, View, from_engine_order, plan_training, to_engine_order,
 };
-use crate::{Device, Error, Graph, Loss, Network, Optimiser, Picture, Tensor, Weights};
+use crate::{Device, Error, Graph, Loss, Network, Optimiser, Picture, Tensor, Tensors, Weights};
 
 /// In a trainer's state, what goes before a tensor's name for its moments and its average.
 const MOMENTS: [&str; 2] = ["first_moment/", "second_moment/"];
@@ -33,6 +33,18 @@ pub struct Training {
     pub averaging: Option<f32>,
 }
 
+/// What a step learns from.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Batch<'a> {
+    /// As many as [`Training::batch`].
+    pub pictures: &'a [Picture<'a>],
+    /// A row a picture, as the [`Loss`] describes.
+    pub targets: &'a [f32],
+    /// A row a picture, added to its logits inside the loss. What they explain, such as a class's
+    /// prior, the network need not learn.
+    pub shifts: &'a [f32],
+}
+
 /// What a step saw, before it changed the weights.
 #[derive(Debug)]
 pub struct Step<'a> {
@@ -55,19 +67,10 @@ pub struct Trainer {
 }
 
 impl Trainer {
-    /// Starts from `weights`, with a fresh optimiser.
+    /// Starts from plain weights with a fresh optimiser, or goes on from a [`state`](Self::state),
+    /// bit for bit. The size, the batch and the frozen stages may then change; thawing a stage
+    /// starts the optimiser afresh.
     pub fn new(
-        device: &Device,
-        network: &Network,
-        weights: &Weights,
-        training: &Training,
-    ) -> Result<Self, Error> {
-        Self::resume(device, network, weights, training)
-    }
-
-    /// Goes on from a [`state`](Self::state), bit for bit. The size, the batch and the frozen
-    /// stages may change; thawing a stage starts the optimiser afresh.
-    pub fn resume(
         device: &Device,
         network: &Network,
         state: &Weights,
@@ -91,8 +94,8 @@ impl Trainer {
         }
         training.loss.check(graph.outputs)?;
         let TrainingPlan { plan, variables, loss, logits } =
-            plan_training(graph, state, training, device.0.capabilities())?;
-        let mut instance = device.0.compile(&plan)?.instantiate(Sharing::Alone)?;
+            plan_training(graph, training, device.0.capabilities());
+        let mut instance = device.0.compile(&plan, &[state])?.instantiate(Sharing::Alone)?;
         let steps = load(&mut *instance, &variables, state)?;
         let mut frozen = Weights::default();
         for (name, shape) in graph
@@ -115,18 +118,13 @@ impl Trainer {
         })
     }
 
-    /// Trains on one batch; `targets` has a row a picture. After [`Error::NotFinite`] the weights
-    /// are lost.
-    pub fn step(
-        &mut self,
-        pictures: &[Picture],
-        targets: &[f32],
-        learning_rate: f32,
-    ) -> Result<Step<'_>, Error> {
-        let Training { batch, optimiser, weight_decay, averaging, .. } = self.training;
-        Error::check_count("the pictures of a batch", batch, pictures.len())?;
-        Error::check_count("the targets of a batch", self.logits.0.len(), targets.len())?;
-        pictures.iter().try_for_each(Picture::check)?;
+    /// Trains on one batch. After [`Error::NotFinite`] the weights are lost.
+    pub fn step(&mut self, batch: Batch, learning_rate: f32) -> Result<Step<'_>, Error> {
+        let Training { optimiser, weight_decay, averaging, .. } = self.training;
+        Error::check_count("the pictures of a batch", self.training.batch, batch.pictures.len())?;
+        Error::check_count("the targets of a batch", self.logits.0.len(), batch.targets.len())?;
+        Error::check_count("the shifts of a batch", self.logits.0.len(), batch.shifts.len())?;
+        batch.pictures.iter().try_for_each(Picture::check)?;
         self.steps += 1;
         let coefficients = optimiser.coefficients(
             self.steps,
@@ -134,7 +132,7 @@ impl Trainer {
             weight_decay,
             averaging.unwrap_or(0.0),
         );
-        self.instance.run(0..self.instructions, &Inputs { pictures, targets, coefficients })?;
+        self.instance.run(0..self.instructions, &Inputs { batch, coefficients })?;
         for (view, values) in [&mut self.loss, &mut self.logits] {
             self.instance.read(*view, values)?;
             if !values.iter().all(|value| value.is_finite()) {
@@ -156,7 +154,7 @@ impl Trainer {
         weights
     }
 
-    /// All that [`resume`](Self::resume) needs. Store it as [`Storage::F32`](crate::Storage::F32).
+    /// All that [`new`](Self::new) needs to go on. Store it as [`Storage::F32`](crate::Storage::F32).
     pub fn state(&self) -> Weights {
         let mut state = self.frozen.clone();
         for variable in &self.variables {
@@ -203,7 +201,7 @@ pub(crate) fn load(
             variable.average.map(|view| (if has(AVERAGE, variable) { AVERAGE } else { "" }, view));
         for (prefix, view) in moments.chain([("", variable.values)]).chain(average) {
             let values = state.values(&format!("{prefix}{}", variable.name), &variable.shape)?;
-            instance.write(view, &to_engine_order(&variable.shape, values))?;
+            instance.write(view, &to_engine_order(&variable.shape, &values))?;
         }
     }
     if !goes_on {

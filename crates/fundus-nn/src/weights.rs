@@ -57,54 +57,14 @@ impl Weights {
         self.0.iter().map(|(name, tensor)| (name.as_str(), tensor))
     }
 
-    /// The values of a tensor that must be there, in this shape.
-    pub(crate) fn values(&self, name: &str, shape: &[usize]) -> Result<&[f32], Error> {
-        let tensor = self.get(name).ok_or_else(|| Error::MissingTensor(name.into()))?;
-        if tensor.shape != shape {
-            return Err(Error::mismatch(
-                format!("the shape of `{name}`"),
-                format!("{shape:?}"),
-                format!("{:?}", tensor.shape),
-            ));
-        }
-        Error::check_count(
-            &format!("the length of `{name}`"),
-            shape.iter().product(),
-            tensor.values.len(),
-        )?;
-        Ok(&tensor.values)
-    }
-
-    /// Reads a file of f32, f16, bf16 or [`Storage::Int8`] tensors. Counters, such as batch norm's
-    /// `num_batches_tracked`, are passed over.
+    /// Reads the whole of a [`WeightsFile`].
     pub fn from_safetensors(bytes: &[u8]) -> Result<Self, Error> {
-        let unreadable =
-            |cause: safetensors::SafeTensorError| Error::Safetensors(cause.to_string());
-        let file = SafeTensors::deserialize(bytes).map_err(unreadable)?;
-        let mut weights = Self::default();
-        for (name, view) in file
-            .iter()
-            .filter(|(name, view)| !name.ends_with(SCALE_SUFFIX) && view.dtype() != Dtype::I64)
-        {
-            let values = if view.dtype() == Dtype::I8 {
-                let scales = floats(
-                    name,
-                    &file.tensor(&format!("{name}{SCALE_SUFFIX}")).map_err(unreadable)?,
-                )?;
-                let channels = view.shape().first().copied().unwrap_or(1);
-                Error::check_count(&format!("the scales of `{name}`"), channels, scales.len())?;
-                dequantise(view.data(), &scales)
-            } else {
-                floats(name, &view)?
-            };
-            if !values.iter().fold(true, |all, value| all & value.is_finite()) {
-                return Err(Error::Safetensors(format!(
-                    "`{name}` holds a value that is not finite"
-                )));
-            }
-            weights.insert(name, Tensor { shape: view.shape().to_vec(), values });
-        }
-        Ok(weights)
+        let file = WeightsFile::open(bytes)?;
+        let is_tensor = |(name, view): &(&str, TensorView)| {
+            !name.ends_with(SCALE_SUFFIX) && view.dtype() != Dtype::I64
+        };
+        let read = |(name, _): (&str, _)| Ok((name.to_owned(), file.tensor(name)?.into_owned()));
+        file.0.iter().filter(is_tensor).map(read).collect::<Result<_, _>>().map(Self)
     }
 
     /// Writes a file; equal weights give equal bytes.
@@ -143,6 +103,70 @@ impl Weights {
     }
 }
 
+/// Where a network's tensors come from.
+pub trait Tensors: Sync {
+    /// The tensor of that name, which must be there.
+    fn tensor(&self, name: &str) -> Result<Cow<'_, Tensor>, Error>;
+
+    /// The values of a tensor that must be there, in this shape.
+    fn values(&self, name: &str, shape: &[usize]) -> Result<Cow<'_, [f32]>, Error> {
+        let tensor = self.tensor(name)?;
+        if tensor.shape != shape {
+            return Err(Error::mismatch(
+                format!("the shape of `{name}`"),
+                format!("{shape:?}"),
+                format!("{:?}", tensor.shape),
+            ));
+        }
+        let length = format!("the length of `{name}`");
+        Error::check_count(&length, shape.iter().product(), tensor.values.len())?;
+        Ok(match tensor {
+            Cow::Borrowed(tensor) => Cow::Borrowed(&tensor.values),
+            Cow::Owned(tensor) => Cow::Owned(tensor.values),
+        })
+    }
+}
+
+impl Tensors for Weights {
+    fn tensor(&self, name: &str) -> Result<Cow<'_, Tensor>, Error> {
+        self.get(name).map(Cow::Borrowed).ok_or_else(|| Error::MissingTensor(name.into()))
+    }
+}
+
+/// A safetensors file of f32, f16, bf16 or [`Storage::Int8`] tensors, each decoded when it is asked
+/// for. Counters, such as batch norm's `num_batches_tracked`, are passed over.
+pub struct WeightsFile<'a>(SafeTensors<'a>);
+
+impl<'a> WeightsFile<'a> {
+    /// Reads the file's index.
+    pub fn open(bytes: &'a [u8]) -> Result<Self, Error> {
+        let file = SafeTensors::deserialize(bytes);
+        file.map(Self).map_err(|cause| Error::Safetensors(cause.to_string()))
+    }
+
+    fn view(&self, name: &str) -> Result<TensorView<'a>, Error> {
+        self.0.tensor(name).map_err(|_| Error::MissingTensor(name.into()))
+    }
+}
+
+impl Tensors for WeightsFile<'_> {
+    fn tensor(&self, name: &str) -> Result<Cow<'_, Tensor>, Error> {
+        let view = self.view(name)?;
+        let values = if view.dtype() == Dtype::I8 {
+            let scales = floats(name, &self.view(&format!("{name}{SCALE_SUFFIX}"))?)?;
+            let channels = view.shape().first().copied().unwrap_or(1);
+            Error::check_count(&format!("the scales of `{name}`"), channels, scales.len())?;
+            dequantise(view.data(), &scales)
+        } else {
+            floats(name, &view)?
+        };
+        if !values.iter().fold(true, |all, value| all & value.is_finite()) {
+            return Err(Error::Safetensors(format!("`{name}` holds a value that is not finite")));
+        }
+        Ok(Cow::Owned(Tensor { shape: view.shape().to_vec(), values }))
+    }
+}
+
 fn floats(name: &str, view: &TensorView) -> Result<Vec<f32>, Error> {
     let halves = view.data().as_chunks().0.iter();
     match view.dtype() {
@@ -155,12 +179,17 @@ fn floats(name: &str, view: &TensorView) -> Result<Vec<f32>, Error> {
     }
 }
 
+/// What one int8 level stands for in an output channel's values.
+pub(crate) fn level(channel: &[f32]) -> f32 {
+    // Without its sign, a float orders as its bits do, and that comparison is vectorised.
+    let largest = channel.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0);
+    (f32::from_bits(largest) / 127.0).max(f32::MIN_POSITIVE)
+}
+
 fn quantise(values: &[f32], channels: usize) -> (Vec<u8>, Vec<f32>) {
     let (mut levels, mut scales) = (Vec::with_capacity(values.len()), Vec::new());
     for channel in values.chunks(values.len() / channels) {
-        let scale = channel
-            .iter()
-            .fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs() / 127.0));
+        let scale = level(channel);
         levels.extend(channel.iter().map(|value| ((value / scale).round() as i8).cast_unsigned()));
         scales.push(scale);
     }

@@ -33,6 +33,7 @@ pub fn with_model() -> Scratch {
         sources: Vec::new(),
         seen: Vec::new(),
         validation: Vec::new(),
+        validation_in_f32: Vec::new(),
         test: Vec::new(),
     };
     let scratch = Scratch::new();

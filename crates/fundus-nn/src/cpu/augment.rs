@@ -16,7 +16,8 @@ pub(super) fn augment<I: Isa>(isa: I, augment: Augment) -> Kernel {
     let bands = Cut::at_most(view.height, 1, 64);
     let scale = normalisation.deviation.map(f32::recip);
     Kernel::new(0, move |context| {
-        let (output, pictures) = (context.pixels::<I::Element>(view), context.inputs.pictures);
+        let (output, pictures) =
+            (context.pixels::<I::Element>(view), context.inputs.batch.pictures);
         context.parallel(
             isa,
             view.batch * bands.count,

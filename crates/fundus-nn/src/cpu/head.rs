@@ -4,8 +4,8 @@ use fearless_simd::prelude::*;
 
 use super::context::Kernel;
 use super::isa::Isa;
-use crate::Loss;
 use crate::plan::{Head, HeadBackward, View};
+use crate::{Batch, Loss};
 
 /// `logits = matrix x features + bias`, for one pixel or one picture.
 #[inline(always)]
@@ -134,13 +134,13 @@ pub(super) fn loss(loss: Loss, logits: View, value: View, gradient: View) -> Ker
         // SAFETY: these are three different buffers.
         let [logits, value, gradient] =
             [logits, value, gradient].map(|view| unsafe { context.slice(view) });
+        let Batch { targets, shifts, .. } = context.inputs.batch;
+        for ((shifted, logit), shift) in gradient.iter_mut().zip(logits).zip(shifts) {
+            *shifted = *logit + shift;
+        }
         let (sum, weight) = match &loss {
-            Loss::Softmax { class_weights, shift } => {
-                softmax(logits, context.inputs.targets, class_weights, shift, gradient)
-            }
-            Loss::Sigmoid { positive_weights } => {
-                sigmoid(logits, context.inputs.targets, positive_weights, gradient)
-            }
+            Loss::Softmax { class_weights } => softmax(gradient, targets, class_weights),
+            Loss::Sigmoid { positive_weights } => sigmoid(gradient, targets, positive_weights),
         };
         let scale = if weight > 0.0 { weight.recip() } else { 0.0 };
         value[0] = sum * scale;
@@ -148,49 +148,37 @@ pub(super) fn loss(loss: Loss, logits: View, value: View, gradient: View) -> Ker
     })
 }
 
-/// The summed loss and the summed weight, with the gradient of the former.
-fn softmax(
-    logits: &[f32],
-    targets: &[f32],
-    weights: &[f32],
-    shift: &[f32],
-    gradient: &mut [f32],
-) -> (f32, f32) {
+/// The summed loss and the summed weight. The logits are replaced by the gradient of the former.
+fn softmax(logits: &mut [f32], targets: &[f32], weights: &[f32]) -> (f32, f32) {
     let classes = weights.len();
     let (mut sum, mut total_weight) = (0.0, 0.0);
-    for ((logits, targets), gradient) in
-        logits.chunks(classes).zip(targets.chunks(classes)).zip(gradient.chunks_mut(classes))
-    {
-        let shifted = |class: usize| logits[class] + shift[class];
-        let largest = (0..classes).map(shifted).fold(f32::NEG_INFINITY, f32::max);
-        let log_total =
-            largest + (0..classes).map(|class| (shifted(class) - largest).exp()).sum::<f32>().ln();
+    for (logits, targets) in logits.chunks_mut(classes).zip(targets.chunks(classes)) {
+        let largest = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+        let log_total = largest + logits.iter().map(|x| (x - largest).exp()).sum::<f32>().ln();
         let weight: f32 = targets.iter().zip(weights).map(|(target, weight)| target * weight).sum();
-        for class in 0..classes {
-            let (log_probability, share) =
-                (shifted(class) - log_total, targets[class] * weights[class]);
+        for (class, logit) in logits.iter_mut().enumerate() {
+            let (log_probability, share) = (*logit - log_total, targets[class] * weights[class]);
             sum -= share * log_probability;
-            gradient[class] = weight * log_probability.exp() - share;
+            *logit = weight * log_probability.exp() - share;
         }
         total_weight += weight;
     }
     (sum, total_weight)
 }
 
-/// The summed loss and the number of assessed findings, with the gradient of the former.
-fn sigmoid(logits: &[f32], targets: &[f32], weights: &[f32], gradient: &mut [f32]) -> (f32, f32) {
+/// The summed loss and the number of assessed findings. The logits are replaced by the gradient
+/// of the former.
+fn sigmoid(logits: &mut [f32], targets: &[f32], weights: &[f32]) -> (f32, f32) {
     let softplus = |x: f32| x.max(0.0) + (-x.abs()).exp().ln_1p();
     let (mut sum, mut assessed) = (0.0, 0.0);
-    for (((&logit, &target), weight), gradient) in
-        logits.iter().zip(targets).zip(weights.iter().cycle()).zip(gradient)
-    {
-        *gradient = 0.0;
+    for ((value, &target), weight) in logits.iter_mut().zip(targets).zip(weights.iter().cycle()) {
+        let logit = std::mem::take(value);
         if !target.is_nan() {
             let (positive, negative, probability) =
                 (weight * target, 1.0 - target, 1.0 / (1.0 + (-logit).exp()));
             sum += positive * softplus(-logit) + negative * softplus(logit);
             assessed += 1.0;
-            *gradient = (positive + negative) * probability - positive;
+            *value = (positive + negative) * probability - positive;
         }
     }
     (sum, assessed)

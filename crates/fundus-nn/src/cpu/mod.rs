@@ -25,10 +25,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::Level;
+use rayon::prelude::*;
 
-use crate::Error;
 use crate::backend::{Backend, Capabilities, Inputs, Instance, Program, Sharing};
 use crate::plan::{Element, Instruction, Plan, View};
+use crate::{Arithmetic, Error, Tensors};
 use context::{Context, Kernel};
 use isa::{Isa, Portable};
 use memory::Block;
@@ -82,14 +83,17 @@ impl<I: Isa> Backend for Cpu<I> {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { activation_bytes: size_of::<I::Element>(), convolution_sums: true }
+        let arithmetic = if I::PAIR == 2 { Arithmetic::Bf16 } else { Arithmetic::F32 };
+        Capabilities { arithmetic, convolution_sums: true }
     }
 
-    fn compile(&self, plan: &Plan) -> Result<Box<dyn Program>, Error> {
-        let kernels = plan
-            .instructions
-            .iter()
-            .map(|instruction| kernel(self.isa, instruction))
+    fn in_f32(&self) -> Result<Arc<dyn Backend>, Error> {
+        Ok(open(Path::Portable))
+    }
+
+    fn compile(&self, plan: &Plan, members: &[&dyn Tensors]) -> Result<Box<dyn Program>, Error> {
+        let kernels = (plan.instructions.par_iter().with_max_len(1))
+            .map(|instruction| kernel(self.isa, instruction, members))
             .collect::<Result<_, _>>()?;
         let compiled = Compiled::<I> {
             kernels,
@@ -101,10 +105,16 @@ impl<I: Isa> Backend for Cpu<I> {
     }
 }
 
-fn kernel<I: Isa>(isa: I, instruction: &Instruction) -> Result<Kernel, Error> {
+fn kernel<I: Isa>(
+    isa: I,
+    instruction: &Instruction,
+    members: &[&dyn Tensors],
+) -> Result<Kernel, Error> {
     Ok(match *instruction {
         Instruction::Augment(ref instruction) => augment::augment(isa, instruction.clone()),
-        Instruction::FoldedConvolve(ref instruction) => convolution::folded(isa, instruction)?,
+        Instruction::FoldedConvolve(ref instruction) => {
+            convolution::folded(isa, instruction, instruction.layer.constants(members)?)?
+        }
         Instruction::Convolve { geometry, filter, sums } => {
             convolution::forward(isa, geometry, filter, sums)
         }

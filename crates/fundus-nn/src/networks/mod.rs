@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Graph, Normalisation, Tensor, Weights};
+use crate::{Error, Graph, Normalisation, Tensor, Tensors, Weights};
 use resnet::Block;
 
 /// The largest input side, in pixels.

@@ -8,7 +8,7 @@ use super::{
     Write,
 };
 use crate::backend::Capabilities;
-use crate::{Error, Graph, Operation, Training, Value, Weights};
+use crate::{Graph, Operation, Training, Value};
 
 pub(crate) struct TrainingPlan {
     pub plan: Plan,
@@ -17,16 +17,13 @@ pub(crate) struct TrainingPlan {
     pub logits: View,
 }
 
-/// `weights` supplies the frozen stages.
 pub(crate) fn plan_training(
     graph: &Graph,
-    weights: &Weights,
     training: &Training,
     capabilities: Capabilities,
-) -> Result<TrainingPlan, Error> {
+) -> TrainingPlan {
     let batch = training.batch;
-    let mut lowering =
-        Lowering::forward(graph, weights, capabilities, batch, training.frozen_stages)?;
+    let mut lowering = Lowering::forward(graph, capabilities, batch, training.frozen_stages);
     let features = lowering.views[graph.features()];
     let [matrix, bias] = graph.head_tensors().map(|(name, shape)| lowering.variable(name, shape));
     let draft = &mut lowering.draft;
@@ -44,7 +41,7 @@ pub(crate) fn plan_training(
         backward.node(value, record);
     }
     let Lowering { draft, variables, .. } = backward.lowering;
-    Ok(TrainingPlan { plan: draft.finish(), variables, loss, logits })
+    TrainingPlan { plan: draft.finish(), variables, loss, logits }
 }
 
 struct Backward<'a> {

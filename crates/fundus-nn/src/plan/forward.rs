@@ -1,13 +1,11 @@
 //! Lowers a graph's forward pass.
 
-use std::sync::Arc;
-
 use super::memory::{Draft, Lifetime};
 use super::{
-    Augment, Element, FoldedConvolve, Geometry, Instruction, Normalise, Plan, View, to_engine_order,
+    Augment, Element, FoldedConvolve, Geometry, Instruction, Layer, Normalise, Plan, View,
 };
 use crate::backend::Capabilities;
-use crate::{Convolution, Error, Graph, Operation, Shape, Value, Weights, Window};
+use crate::{Convolution, Error, Graph, Operation, Shape, Tensors, Value, Window};
 
 /// A tensor that lives on the device and changes in training.
 #[derive(Clone, Debug)]
@@ -37,84 +35,85 @@ pub(super) struct Lowering<'a> {
     pub places: Vec<Option<(Value, usize)>>,
     pub records: Vec<(Value, Record)>,
     pub variables: Vec<Variable>,
-    weights: &'a Weights,
+    /// Whose weights the layers that are being lowered have.
+    member: usize,
     capabilities: Capabilities,
     frozen_stages: usize,
 }
 
-/// The plan that takes one picture to its class activation maps, and the view of those.
+/// The plan that takes one picture to each member's class activation maps, and the views of those.
+/// With each member come the stages that it has in common with the first, which run once.
 pub(crate) fn plan_inference(
     graph: &Graph,
-    weights: &Weights,
+    members: &[(&dyn Tensors, usize)],
     capabilities: Capabilities,
-) -> Result<(Plan, View), Error> {
-    let Lowering { mut draft, views, .. } =
-        Lowering::forward(graph, weights, capabilities, 1, usize::MAX)?;
-    let [matrix, bias] = graph
-        .head_tensors()
-        .map(|(name, shape)| weights.values(&name, &shape).map(<[f32]>::to_vec));
-    let shape = Shape { channels: graph.outputs, ..graph.shape(graph.features()) };
-    let maps = draft.buffer(Element::F32, 1, shape, Lifetime::Lasting);
-    draft.push(Instruction::Maps {
-        features: views[graph.features()],
-        matrix: matrix?,
-        bias: bias?,
-        maps,
-    });
-    Ok((draft.finish(), maps))
+) -> Result<(Plan, Vec<View>), Error> {
+    let mut lowering = Lowering::forward(graph, capabilities, 1, usize::MAX);
+    let (first_views, mut all_maps) = (lowering.views.clone(), Vec::new());
+    for (member, &(weights, common_stages)) in members.iter().enumerate() {
+        if member > 0 {
+            let common = graph.nodes.partition_point(|node| node.stage < common_stages).max(1);
+            (lowering.member, lowering.views) = (member, first_views[..common].to_vec());
+            lowering.remaining_nodes();
+        }
+        let [matrix, bias] = graph
+            .head_tensors()
+            .map(|(name, shape)| weights.values(&name, &shape).map(|values| values.to_vec()));
+        let shape = Shape { channels: graph.outputs, ..graph.shape(graph.features()) };
+        let maps = lowering.draft.buffer(Element::F32, 1, shape, Lifetime::Lasting);
+        let features = lowering.views[graph.features()];
+        lowering.draft.push(Instruction::Maps { features, matrix: matrix?, bias: bias?, maps });
+        all_maps.push(maps);
+    }
+    Ok((lowering.draft.finish(), all_maps))
 }
 
 impl<'a> Lowering<'a> {
     /// Lowers everything below the head.
     pub fn forward(
         graph: &'a Graph,
-        weights: &'a Weights,
         capabilities: Capabilities,
         batch: usize,
         frozen_stages: usize,
-    ) -> Result<Self, Error> {
-        let mut draft = Draft::new(capabilities.activation_bytes);
-        let places = places(graph);
-        let mut shapes: Vec<Shape> = graph.nodes.iter().map(|node| node.shape).collect();
+    ) -> Self {
+        let mut draft = Draft::new(capabilities.arithmetic.bytes());
         let (stem, _) = graph.convolutions().next().expect("a network starts with a convolution");
-        let border = stem.window.padding;
-        shapes[Graph::INPUT].height += 2 * border[0];
+        let (border, mut shape) = (stem.window.padding, graph.shape(Graph::INPUT));
+        let (size, normalisation) = (shape.height, graph.normalisation);
+        shape.height += 2 * border[0];
         // One column more, since a kernel may read a filter's row in pairs of values.
-        shapes[Graph::INPUT].width += 2 * border[1] + 1;
-        let mut views: Vec<View> = shapes
-            .into_iter()
-            .map(|shape| draft.buffer(Element::Activation, batch, shape, Lifetime::Brief))
-            .collect();
-        for (part, place) in places.iter().enumerate() {
-            if let Some((whole, first_channel)) = *place {
-                views[part] =
-                    View { first_channel, channels: views[part].channels, ..views[whole] };
-            }
-        }
-        let (size, normalisation) = (graph.shape(Graph::INPUT).height, graph.normalisation);
-        draft.push(Instruction::Augment(Augment {
-            size,
-            border,
-            normalisation,
-            output: views[Graph::INPUT],
-        }));
-
-        let (records, variables) = (Vec::new(), Vec::new());
+        shape.width += 2 * border[1] + 1;
+        let output = draft.buffer(Element::Activation, batch, shape, Lifetime::Brief);
+        draft.push(Instruction::Augment(Augment { size, border, normalisation, output }));
         let mut lowering = Self {
             graph,
             draft,
-            views,
-            places,
-            records,
-            variables,
-            weights,
+            views: vec![output],
+            places: places(graph),
+            records: Vec::new(),
+            variables: Vec::new(),
+            member: 0,
             capabilities,
             frozen_stages,
         };
-        for value in 0..graph.nodes.len() {
-            lowering.node(value)?;
+        lowering.remaining_nodes();
+        lowering
+    }
+
+    /// Lowers the nodes that have no view yet.
+    fn remaining_nodes(&mut self) {
+        let (nodes, batch) = (self.views.len()..self.graph.nodes.len(), self.views[0].batch);
+        for value in nodes.clone() {
+            let shape = self.graph.shape(value);
+            self.views.push(self.draft.buffer(Element::Activation, batch, shape, Lifetime::Brief));
         }
-        Ok(lowering)
+        for value in nodes {
+            if let Some((whole, first_channel)) = self.places[value] {
+                let channels = self.views[value].channels;
+                self.views[value] = View { first_channel, channels, ..self.views[whole] };
+            }
+            self.node(value);
+        }
     }
 
     /// Whether a gradient flows to this node.
@@ -134,7 +133,7 @@ impl<'a> Lowering<'a> {
         values
     }
 
-    fn node(&mut self, value: Value) -> Result<(), Error> {
+    fn node(&mut self, value: Value) {
         let output = self.views[value];
         match self.graph.nodes[value].operation {
             Operation::Input | Operation::Concatenate(_) => {}
@@ -147,7 +146,7 @@ impl<'a> Lowering<'a> {
                 if self.is_trained(value) {
                     self.trained_convolution(value, convolution, geometry);
                 } else {
-                    self.folded_convolution(convolution, geometry)?;
+                    self.folded_convolution(convolution, geometry);
                 }
             }
             Operation::MaxPool(input, window) => {
@@ -166,7 +165,6 @@ impl<'a> Lowering<'a> {
                 self.records.extend(self.is_trained(input).then_some((value, Record::AveragePool)));
             }
         }
-        Ok(())
     }
 
     fn trained_convolution(&mut self, value: Value, convolution: &Convolution, geometry: Geometry) {
@@ -200,32 +198,22 @@ impl<'a> Lowering<'a> {
         self.records.push((value, Record::Convolution { geometry, filter, norm: Box::new(norm) }));
     }
 
-    /// With fixed statistics, batch norm is `factor * x + bias`, and the filter takes the factor.
-    fn folded_convolution(
-        &mut self,
-        convolution: &Convolution,
-        geometry: Geometry,
-    ) -> Result<(), Error> {
-        let (shape, channels) = (filter_shape(&geometry), geometry.output.channels);
-        let [scale, shift, mean, variance] =
-            convolution.norm_names().map(|name| self.weights.values(&name, &[channels]));
-        let (scale, shift, mean, variance) = (scale?, shift?, mean?, variance?);
-        let factors: Vec<f32> =
-            (0..channels).map(|c| scale[c] / (variance[c] + self.graph.epsilon).sqrt()).collect();
-        let bias = (0..channels).map(|c| shift[c] - mean[c] * factors[c]).collect();
-        let mut filter =
-            to_engine_order(&shape, self.weights.values(&convolution.filter_name(), &shape)?);
-        for row in filter.chunks_exact_mut(channels) {
-            row.iter_mut().zip(&factors).for_each(|(weight, factor)| *weight *= factor);
-        }
+    fn folded_convolution(&mut self, convolution: &Convolution, geometry: Geometry) {
+        let layer = Layer {
+            member: self.member,
+            shape: filter_shape(&geometry),
+            filter: convolution.filter_name(),
+            norm: convolution.norm_names(),
+            epsilon: self.graph.epsilon,
+        };
+        let shortcut = convolution.shortcut.map(|shortcut| self.views[shortcut]);
+        let activation = convolution.activation;
         self.draft.push(Instruction::FoldedConvolve(FoldedConvolve {
             geometry,
-            filter: Arc::new(filter),
-            bias,
-            shortcut: convolution.shortcut.map(|shortcut| self.views[shortcut]),
-            activation: convolution.activation,
+            layer,
+            shortcut,
+            activation,
         }));
-        Ok(())
     }
 }
 

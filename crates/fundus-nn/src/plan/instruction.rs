@@ -3,9 +3,7 @@
 //! Activations are `[batch, height, width, channels]`, and their gradients have the same shape.
 //! Filters are `[filter height, filter width, input channels, output channels]`.
 
-use std::sync::Arc;
-
-use super::View;
+use super::{Layer, View};
 use crate::{Activation, Loss, Normalisation, Window};
 
 /// The share of a batch's statistics in batch norm's running ones, as in PyTorch.
@@ -38,12 +36,11 @@ pub(crate) struct Geometry {
 }
 
 /// A layer that is not trained, with its batch norm folded in:
-/// `output = activation(input * filter + bias + shortcut)`.
+/// `output = activation(factor * (input * filter) + bias + shortcut)`, by its [`Layer::constants`].
 #[derive(Clone, Debug)]
 pub(crate) struct FoldedConvolve {
     pub geometry: Geometry,
-    pub filter: Arc<Vec<f32>>,
-    pub bias: Vec<f32>,
+    pub layer: Layer,
     pub shortcut: Option<View>,
     pub activation: Activation,
 }

@@ -2,12 +2,14 @@
 //! end happens here: gradients, fusion, folding and the reuse of buffers.
 
 mod backward;
+mod fold;
 mod forward;
 mod instruction;
 mod layout;
 mod memory;
 
 pub(crate) use backward::{TrainingPlan, plan_training};
+pub(crate) use fold::{Constants, Layer};
 pub(crate) use forward::{Variable, plan_inference};
 pub(crate) use instruction::*;
 pub(crate) use layout::{from_engine_order, to_engine_order};

@@ -16,14 +16,22 @@ fn instance(
     variables: &[Variable],
     weights: &Weights,
 ) -> Box<dyn Instance> {
-    let mut instance = device.0.compile(plan).unwrap().instantiate(Sharing::Alone).unwrap();
+    let mut instance =
+        device.0.compile(plan, &[weights]).unwrap().instantiate(Sharing::Alone).unwrap();
     if !variables.is_empty() {
         trainer::load(&mut *instance, variables, weights).unwrap();
     }
     instance
 }
 
-fn check_plan(device: &Device, plan: &Plan, instance: &mut dyn Instance, inputs: &Inputs) {
+fn check_plan(
+    device: &Device,
+    plan: &Plan,
+    variables: &[Variable],
+    weights: &Weights,
+    inputs: &Inputs,
+) {
+    let instance = &mut *instance(device, plan, variables, weights);
     let tolerance = if is_bf16(device) { 1.5e-2 } else { 1e-4 };
     let read = |instance: &dyn Instance, view| {
         let mut values = Vec::new();
@@ -31,7 +39,7 @@ fn check_plan(device: &Device, plan: &Plan, instance: &mut dyn Instance, inputs:
         plain::widen(&values)
     };
     for (index, instruction) in plan.instructions.iter().enumerate() {
-        let expected = plain::expected(instruction, inputs, &|view| read(instance, view));
+        let expected = plain::expected(instruction, inputs, weights, &|view| read(instance, view));
         instance.run(index..index + 1, inputs).unwrap();
         for (view, expected) in expected {
             // Some gradients cancel to nothing but rounding.
@@ -57,27 +65,23 @@ fn check_graph(
     pictures: &[Picture],
     convolution_sums: bool,
 ) {
-    let (weights, targets) = (cases::weights(graph), task.targets(0, training.batch));
+    let (weights, mut labels) = (cases::weights(graph), task.labels(0, training.batch));
+    labels.shifts = cases::noise("shifts", labels.shifts.len());
     let inputs = Inputs {
-        pictures,
-        targets: &targets,
+        batch: labels.with(pictures),
         coefficients: Optimiser::AdamW.coefficients(3, 0.01, 0.1, 0.9),
     };
     for device in devices() {
         let capabilities = Capabilities { convolution_sums, ..device.0.capabilities() };
-        let step = plan_training(graph, &weights, training, capabilities).unwrap();
-        check_plan(
-            &device,
-            &step.plan,
-            &mut *instance(&device, &step.plan, &step.variables, &weights),
-            &inputs,
-        );
-        let (plan, _) = plan_inference(graph, &weights, capabilities).unwrap();
+        let step = plan_training(graph, training, capabilities);
+        check_plan(&device, &step.plan, &step.variables, &weights, &inputs);
+        let (plan, _) = plan_inference(graph, &[(&weights, 0)], capabilities).unwrap();
         check_plan(
             &device,
             &plan,
-            &mut *instance(&device, &plan, &[], &weights),
-            &Inputs { pictures: &pictures[..1], ..inputs },
+            &[],
+            &weights,
+            &Inputs { batch: labels.with(&pictures[..1]), ..inputs },
         );
     }
 }
@@ -175,16 +179,13 @@ fn any_order_that_keeps_the_dependencies_gives_the_same_weights() {
         let (weights, pixels) = (cases::weights(&graph), cases::pixels(0, case.batch, case.size));
         let step = plan_training(
             &graph,
-            &weights,
             &case.task.training(case.size, case.batch),
             device.0.capabilities(),
-        )
-        .unwrap();
-        let (pictures, targets) =
-            (cases::pictures(&pixels, case.size), case.task.targets(0, case.batch));
+        );
+        let (pictures, labels) =
+            (cases::pictures(&pixels, case.size), case.task.labels(0, case.batch));
         let inputs = Inputs {
-            pictures: &pictures,
-            targets: &targets,
+            batch: labels.with(&pictures),
             coefficients: Optimiser::Adam.coefficients(1, 0.01, 0.0, 0.0),
         };
         let (dependencies, mut latest_first) = (step.plan.dependencies(), Vec::new());

@@ -91,11 +91,10 @@ impl Expected {
     }
 
     fn check_logits(&self, device: &Device, what: &str, predictor: &Predictor, size: usize) {
-        let outputs =
-            predictor.predict(&cases::pictures(&cases::pixels(0, 2, size), size)).unwrap();
-        self.check(device, what, 1e-3, |_| {
-            outputs.iter().flat_map(|output| output.logits.clone()).collect()
-        });
+        let pixels = cases::pixels(0, 2, size);
+        let logits = |picture: &_| predictor.predict(picture).unwrap().remove(0).logits;
+        let logits: Vec<f32> = cases::pictures(&pixels, size).iter().flat_map(logits).collect();
+        self.check(device, what, 1e-3, |_| logits.clone());
     }
 }
 
@@ -111,10 +110,10 @@ impl TrainingCase {
         };
         let mut trainer = Trainer::on_graph(device, &graph, &start, &training).unwrap();
         let step = |step| {
-            let (pixels, targets) =
-                (cases::pixels(step, self.batch, self.size), self.task.targets(step, self.batch));
+            let (pixels, labels) =
+                (cases::pixels(step, self.batch, self.size), self.task.labels(step, self.batch));
             trainer
-                .step(&cases::pictures(&pixels, self.size), &targets, self.learning_rate)
+                .step(labels.with(&cases::pictures(&pixels, self.size)), self.learning_rate)
                 .unwrap()
                 .loss
         };
@@ -128,7 +127,7 @@ fn logits_of_every_architecture() {
         let graph = case.network.graph(case.size);
         let weights = cases::weights(&graph);
         for device in devices() {
-            let predictor = Predictor::on_graph(&device, &graph, &weights).unwrap();
+            let predictor = Predictor::on_graph(&device, &graph, &weights);
             case.logits.check_logits(&device, &format!("logits {index}"), &predictor, case.size);
         }
     }
@@ -153,7 +152,8 @@ fn logits_of_pretrained_networks() {
             normalisation: case.normalisation,
         };
         for device in devices() {
-            let predictor = Predictor::new(&device, &network, &weights, case.size).unwrap();
+            let predictor =
+                Predictor::on_graph(&device, &network.graph(case.size).unwrap(), &weights);
             case.logits.check_logits(&device, &case.repository, &predictor, case.size);
         }
     }

@@ -17,11 +17,16 @@ fn training() -> Training {
     Training { averaging: Some(0.9), ..Task::Sigmoid.training(SIZE, BATCH) }
 }
 
+fn predictor<W: Tensors>(members: impl IntoIterator<Item = W>) -> Predictor {
+    let member = |weights| Member { network: NETWORK, size: SIZE, weights };
+    Predictor::new(&devices()[0], &Vec::from_iter(members.into_iter().map(member))).unwrap()
+}
+
 fn train(trainer: &mut Trainer, steps: std::ops::Range<usize>) {
     for step in steps {
         let pixels = cases::pixels(step, BATCH, SIZE);
         trainer
-            .step(&cases::pictures(&pixels, SIZE), &Task::Sigmoid.targets(step, BATCH), 1e-3)
+            .step(Task::Sigmoid.labels(step, BATCH).with(&cases::pictures(&pixels, SIZE)), 1e-3)
             .unwrap();
     }
 }
@@ -34,7 +39,7 @@ fn neither_resuming_nor_the_thread_count_changes_a_bit() {
     pool(1).install(|| train(&mut straight, 0..2));
     let stored = Weights::from_safetensors(&straight.state().to_safetensors(Storage::F32)).unwrap();
     pool(1).install(|| train(&mut straight, 2..4));
-    let mut resumed = Trainer::resume(device, &NETWORK, &stored, &training()).unwrap();
+    let mut resumed = Trainer::new(device, &NETWORK, &stored, &training()).unwrap();
     pool(3).install(|| train(&mut resumed, 2..4));
     assert!(straight.state() == resumed.state());
     assert!(straight.weights() != start);
@@ -54,13 +59,9 @@ fn frozen_stages_keep_their_weights_and_can_thaw() {
         train(&mut trainer, 0..1);
         let weights = trainer.weights();
         assert!(!changed(&weights, last_frozen) && changed(&weights, first_trained));
-        let mut thawed = Trainer::resume(
-            device,
-            &NETWORK,
-            &trainer.state(),
-            &Training { size: 40, ..training() },
-        )
-        .unwrap();
+        let mut thawed =
+            Trainer::new(device, &NETWORK, &trainer.state(), &Training { size: 40, ..training() })
+                .unwrap();
         train(&mut thawed, 1..2);
         assert!(changed(&thawed.weights(), last_frozen));
     }
@@ -74,32 +75,43 @@ fn a_diverged_network_is_an_error() {
     let pictures = cases::pictures(&pixels, SIZE);
     let mut trainer = Trainer::new(device, &NETWORK, &weights, &training()).unwrap();
     assert!(matches!(
-        trainer.step(&pictures, &Task::Sigmoid.targets(0, BATCH), 1e-3),
+        trainer.step(Task::Sigmoid.labels(0, BATCH).with(&pictures), 1e-3),
         Err(Error::NotFinite)
     ));
-    assert!(matches!(
-        Predictor::new(device, &NETWORK, &weights, SIZE).unwrap().predict(&pictures),
-        Err(Error::NotFinite)
-    ));
+    assert!(matches!(predictor([weights]).predict(&pictures[0]), Err(Error::NotFinite)));
 }
 
 #[test]
-fn an_answer_does_not_depend_on_the_batch_and_survives_int8_storage() {
-    let (device, pixels) = (&devices()[0], cases::pixels(0, BATCH, SIZE));
+fn an_answer_does_not_depend_on_the_one_before_and_survives_int8_storage() {
+    let pixels = cases::pixels(0, 2, SIZE);
     let (weights, pictures) =
         (cases::weights(&NETWORK.graph(SIZE).unwrap()), cases::pictures(&pixels, SIZE));
-    let predictor = Predictor::new(device, &NETWORK, &weights, SIZE).unwrap();
-    let together = predictor.predict(&pictures).unwrap();
-    assert_eq!(predictor.predict(&pictures[2..3]).unwrap()[0], together[2]);
-
     let bytes = weights.to_safetensors(Storage::Int8);
+    let exact = predictor([weights]);
+    let [first, other, again] = [0, 1, 0].map(|at| exact.predict(&pictures[at]).unwrap());
+    assert!(first == again && first != other);
+
     assert!(bytes.len() < 11_400_000);
-    let rounded =
-        Predictor::new(device, &NETWORK, &Weights::from_safetensors(&bytes).unwrap(), SIZE)
-            .unwrap();
-    assert!(
-        relative_error(&rounded.predict(&pictures).unwrap()[0].logits, &together[0].logits) < 0.05
-    );
+    let rounded = predictor([WeightsFile::open(&bytes).unwrap()]).predict(&pictures[0]).unwrap();
+    assert!(relative_error(&rounded[0].logits, &first[0].logits) < 0.05);
+}
+
+#[test]
+fn members_that_begin_alike_answer_as_each_would_alone() {
+    let pixels = cases::pixels(0, 1, SIZE);
+    let (start, picture) =
+        (cases::weights(&NETWORK.graph(SIZE).unwrap()), Picture::plain(&pixels, SIZE));
+    let changed = ["layer4.1.bn2.bias", "conv1.weight", "layer1.1.conv2.weight", "fc.bias"];
+    let members = changed.map(|name| {
+        let mut weights = start.clone();
+        weights.get_mut(name).unwrap().values[0] += 1.0;
+        weights
+    });
+    let members = [&members[..], &members[..1]].concat();
+    let alone = |weights: &Weights| predictor([weights.clone()]).predict(&picture).unwrap();
+    let expected: Vec<Output> = members.iter().flat_map(alone).collect();
+    assert!((1..4).all(|member| expected[member] != expected[0]));
+    assert!(predictor(members).predict(&picture).unwrap() == expected);
 }
 
 #[test]
@@ -107,7 +119,7 @@ fn what_does_not_fit_is_refused() {
     let device = &devices()[0];
     let weights = NETWORK.random_weights(0);
     let other = |architecture| Network { architecture, ..NETWORK };
-    let predictor = Predictor::new(device, &NETWORK, &weights, SIZE).unwrap();
+    let predictor = predictor([weights.clone()]);
     let failures = [
         (
             other(Architecture::ResNet34).with_new_head(&weights, 0).err(),
@@ -122,7 +134,7 @@ fn what_does_not_fit_is_refused() {
             "no tensor `layer1.0.downsample.0.weight`",
         ),
         (other(Architecture::InceptionV3).graph(64).err(), "expected 75 to 2048 pixels, found 64"),
-        (predictor.predict(&[Picture::plain(&[0; 11], 2)]).err(), "expected 12, found 11"),
+        (predictor.predict(&Picture::plain(&[0; 11], 2)).err(), "expected 12, found 11"),
         (
             Trainer::new(device, &NETWORK, &weights, &Training { batch: 0, ..training() }).err(),
             "the batch",
@@ -140,12 +152,9 @@ fn what_does_not_fit_is_refused() {
 #[test]
 fn inception_at_the_papers_batch_plans_under_four_gigabytes_in_bf16() {
     let network = Network { architecture: Architecture::InceptionV3, ..NETWORK };
-    let capabilities = backend::Capabilities { activation_bytes: 2, convolution_sums: true };
-    let step = plan_training(
-        &network.graph(299).unwrap(),
-        &Weights::default(),
-        &Task::Softmax.training(299, 68),
-        capabilities,
-    );
-    assert!(step.unwrap().plan.bytes < 4_000_000_000);
+    let capabilities =
+        backend::Capabilities { arithmetic: Arithmetic::Bf16, convolution_sums: true };
+    let step =
+        plan_training(&network.graph(299).unwrap(), &Task::Softmax.training(299, 68), capabilities);
+    assert!(step.plan.bytes < 4_000_000_000);
 }

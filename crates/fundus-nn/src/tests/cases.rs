@@ -3,8 +3,8 @@
 use serde::Deserialize;
 
 use crate::{
-    Activation, Convolution, Graph, Loss, Network, Normalisation, Optimiser, Picture, Tensor,
-    Training, Weights, Window,
+    Activation, Batch, Convolution, Graph, Loss, Network, Normalisation, Optimiser, Picture,
+    Tensor, Training, Weights, Window,
 };
 
 pub const CLASSES: usize = 5;
@@ -130,9 +130,7 @@ impl Task {
     pub fn training(self, size: usize, batch: usize) -> Training {
         let weights = vec![1.0, 2.0, 0.5, 3.0, 1.5];
         let loss = match self {
-            Self::Softmax => {
-                Loss::Softmax { class_weights: weights, shift: vec![-0.5, 0.0, -2.0, 1.0, 0.25] }
-            }
+            Self::Softmax => Loss::Softmax { class_weights: weights },
             Self::Sigmoid => Loss::Sigmoid { positive_weights: weights },
         };
         Training {
@@ -146,11 +144,26 @@ impl Task {
         }
     }
 
-    pub fn targets(self, step: usize, batch: usize) -> Vec<f32> {
+    pub fn labels(self, step: usize, batch: usize) -> Labels {
         let target = |at: usize| match self {
             Self::Softmax => f32::from((at / CLASSES + step) % CLASSES == at % CLASSES),
             Self::Sigmoid => [0.0, 1.0, f32::NAN, 0.0, 1.0, 0.25, 0.0][(at + step) % 7],
         };
-        (0..batch * CLASSES).map(target).collect()
+        let shifts = match self {
+            Self::Softmax => [-0.5, 0.0, -2.0, 1.0, 0.25],
+            Self::Sigmoid => [0.0; CLASSES],
+        };
+        Labels { targets: (0..batch * CLASSES).map(target).collect(), shifts: shifts.repeat(batch) }
+    }
+}
+
+pub struct Labels {
+    pub targets: Vec<f32>,
+    pub shifts: Vec<f32>,
+}
+
+impl Labels {
+    pub fn with<'a>(&'a self, pictures: &'a [Picture]) -> Batch<'a> {
+        Batch { pictures, targets: &self.targets, shifts: &self.shifts }
     }
 }

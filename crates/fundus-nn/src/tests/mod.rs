@@ -7,8 +7,8 @@ mod behaviour;
 mod cases;
 mod plain;
 
-use crate::Device;
 use crate::cpu::{self, Path};
+use crate::{Arithmetic, Device};
 
 /// Every back end that this machine can run.
 fn devices() -> Vec<Device> {
@@ -19,7 +19,7 @@ fn devices() -> Vec<Device> {
 }
 
 fn is_bf16(device: &Device) -> bool {
-    device.0.capabilities().activation_bytes == 2
+    device.arithmetic() == Arithmetic::Bf16
 }
 
 /// `|found - expected| / |expected|`.

@@ -3,27 +3,37 @@
 use crate::backend::Inputs;
 use crate::optimiser::{FIRST_DECAY, SECOND_DECAY};
 use crate::plan::{
-    Augment, Geometry, Head, Instruction, NORM_MOMENTUM, Normalise, NormaliseBackward, View, Write,
+    Augment, Geometry, Head, Instruction, Layer, NORM_MOMENTUM, Normalise, NormaliseBackward, View,
+    Write, to_engine_order,
 };
-use crate::{Activation, Loss, Picture, Window};
+use crate::{Activation, Loss, Picture, Weights, Window};
 
 pub type Values = Vec<f64>;
 type Read<'a> = &'a dyn Fn(View) -> Values;
 
-pub fn expected(instruction: &Instruction, inputs: &Inputs, read: Read) -> Vec<(View, Values)> {
+pub fn expected(
+    instruction: &Instruction,
+    inputs: &Inputs,
+    weights: &Weights,
+    read: Read,
+) -> Vec<(View, Values)> {
     let start =
         |view: View, write| if write == Write::Add { read(view) } else { vec![0.0; view.len()] };
     match *instruction {
         Instruction::Augment(ref instruction) => {
-            vec![(instruction.output, augment(instruction, inputs.pictures))]
+            vec![(instruction.output, augment(instruction, inputs.batch.pictures))]
         }
         Instruction::FoldedConvolve(ref folded) => {
+            let Layer { shape, filter, norm, epsilon, .. } = &folded.layer;
+            let filter = to_engine_order(shape, &weights.get(filter).unwrap().values);
+            let [scale, shift, mean, variance] =
+                norm.each_ref().map(|name| widen(&weights.get(name).unwrap().values));
             let mut output =
-                convolve(folded.geometry, &read(folded.geometry.input), &widen(&folded.filter));
-            output
-                .iter_mut()
-                .zip(folded.bias.iter().cycle())
-                .for_each(|(value, &bias)| *value += f64::from(bias));
+                convolve(folded.geometry, &read(folded.geometry.input), &widen(&filter));
+            for (value, c) in output.iter_mut().zip((0..shape[0]).cycle()) {
+                let deviation = (variance[c] + f64::from(*epsilon)).sqrt();
+                *value = (*value - mean[c]) / deviation * scale[c] + shift[c];
+            }
             vec![(
                 folded.geometry.output,
                 activate(output, folded.shortcut.map(read), folded.activation),
@@ -97,7 +107,9 @@ pub fn expected(instruction: &Instruction, inputs: &Inputs, read: Read) -> Vec<(
             ]
         }
         Instruction::Loss { ref loss, logits, value, gradient } => {
-            let (logits, targets) = (read(logits), widen(inputs.targets));
+            let shifted = read(logits).into_iter().zip(widen(inputs.batch.shifts));
+            let logits: Values = shifted.map(|(logit, shift)| logit + shift).collect();
+            let targets = widen(inputs.batch.targets);
             let slope = |at: usize| {
                 let [mut lower, mut upper] = [logits.clone(), logits.clone()];
                 (lower[at], upper[at]) = (logits[at] - 1e-5, logits[at] + 1e-5);
@@ -324,9 +336,9 @@ fn normalise_backward(backward: NormaliseBackward, read: Read) -> Vec<(View, Val
 
 fn loss_value(loss: &Loss, logits: &[f64], targets: &[f64]) -> f64 {
     let term = |at: usize| match loss {
-        Loss::Softmax { class_weights, shift } => {
-            let (class, classes) = (at % shift.len(), shift.len());
-            let odds = |other: usize| (logits[at - class + other] + f64::from(shift[other])).exp();
+        Loss::Softmax { class_weights } => {
+            let (class, classes) = (at % class_weights.len(), class_weights.len());
+            let odds = |other: usize| logits[at - class + other].exp();
             let weight = targets[at] * f64::from(class_weights[class]);
             (-weight * (odds(class) / (0..classes).map(odds).sum::<f64>()).ln(), weight)
         }

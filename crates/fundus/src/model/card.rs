@@ -6,6 +6,7 @@ use fundus_image::Crop;
 use fundus_stats::{Estimate, Forecasts, Ranking, Resampled, Scored, Tally, share};
 use minijinja::{Environment, context};
 
+use super::arithmetic::Cost;
 use super::operating::ENOUGH;
 use super::{Adjustment, Case, Draft, Error, Model, Views, clinical};
 use crate::classes::Task;
@@ -36,7 +37,7 @@ struct Figures {
     calibration_error: Option<Estimate>,
 }
 
-pub fn write(model: &Model, draft: &Draft) -> Result<String, Error> {
+pub fn write(model: &Model, draft: &Draft, cost: Option<Cost>) -> Result<String, Error> {
     let judge = model.judge(&Adjustment::default())?;
     let (cases, held_out) = if draft.test.is_empty() {
         (
@@ -96,6 +97,7 @@ pub fn write(model: &Model, draft: &Draft) -> Result<String, Error> {
         },
         classes => markdown(&classes(model)),
         operating_point => operating_point(model, draft),
+        arithmetic => Cost::in_words(cost),
         sources => markdown(&data(draft)),
         held_out => format!("{} {held_out}", cases.len()),
         results => sections,

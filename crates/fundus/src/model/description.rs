@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 
 use fundus_image::{PREPARATION_VERSION, Preparation};
-use fundus_nn::{Architecture, Network, Normalisation};
+use fundus_nn::{Architecture, Arithmetic, Network, Normalisation};
 use serde::{Deserialize, Serialize};
 
 use super::{Calibration, Error, OperatingPoint, Source, Views};
@@ -50,6 +50,9 @@ pub struct Description {
     pub classes: Classes,
     pub preparation: Preparation,
     pub views: Views,
+    /// A model that does not say has not been checked in bf16.
+    #[serde(default)]
+    pub arithmetic: Arithmetic,
     pub members: Vec<StoredMember>,
     pub calibration: Calibration,
     #[serde(flatten)]

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use fundus_image::{Fingerprint, PREPARATION_VERSION, Preparation};
-use fundus_nn::Storage;
+use fundus_nn::{Arithmetic, Storage};
 use serde::{Deserialize, Serialize};
 
+use super::arithmetic::Cost;
 use super::description::{FORMAT, StoredMember};
 use super::{
-    COVERAGE, Calibration, Description, Error, Member, Model, Nesting, OperatingPoint, StoredFile,
-    Views, card, clinical, validation,
+    Adjustment, COVERAGE, Calibration, Description, Error, Member, Model, Nesting, OperatingPoint,
+    StoredFile, Views, card, clinical, validation,
 };
 use crate::classes::Classes;
 
@@ -72,6 +73,9 @@ pub struct Draft {
     pub seen: Vec<Fingerprint>,
     /// What sets the calibration and thresholds. It may be empty.
     pub validation: Vec<Case>,
+    /// If the cases' logits were computed in bf16, the validation cases again in f32. Without
+    /// them, the model runs in f32.
+    pub validation_in_f32: Vec<Case>,
     /// What the model card reports on. It decides nothing, and may be empty.
     pub test: Vec<Case>,
 }
@@ -89,7 +93,7 @@ impl Draft {
         if self.members.iter().any(|member| member.network.outputs != count) {
             return Err(Error::Draft(format!("every member needs {count} outputs")));
         }
-        if !self.validation.iter().chain(&self.test).all(fits) {
+        if !self.validation.iter().chain(&self.validation_in_f32).chain(&self.test).all(fits) {
             return Err(Error::Draft(format!(
                 "every case needs {count} targets and finite logits"
             )));
@@ -135,6 +139,7 @@ impl Model {
             classes: classes.clone(),
             preparation: draft.preparation,
             views: draft.views,
+            arithmetic: Arithmetic::F32,
             members,
             calibration,
             operating_point,
@@ -147,7 +152,12 @@ impl Model {
             recipe: draft.recipe.clone(),
         };
         description.check().map_err(Error::Draft)?;
-        let model = Self { id: description.id(), description, files, card: None, folder: None };
-        Ok(Self { card: Some(card::write(&model, &draft)?), ..model })
+        let mut model = Self { id: description.id(), description, files, card: None, folder: None };
+        let judge = model.judge(&Adjustment::default())?;
+        let cost = Cost::of(&judge, &draft.validation, &draft.validation_in_f32);
+        if cost.is_some_and(Cost::is_negligible) {
+            model.description.arithmetic = Arithmetic::Bf16;
+        }
+        Ok(Self { card: Some(card::write(&model, &draft, cost)?), ..model })
     }
 }

@@ -3,6 +3,7 @@
 //! A [`Model`] is what is stored: weights, calibration and thresholds. An [`Ensemble`] runs its
 //! members, and a [`Judge`] turns their logits into a result.
 
+mod arithmetic;
 mod builtin;
 mod calibration;
 mod card;
@@ -24,9 +25,10 @@ use std::path::{Path, PathBuf};
 pub(crate) use calibration::{Calibration, Nesting};
 use description::{Description, StoredFile};
 pub use draft::{Case, Draft, Source};
-pub use ensemble::{Ensemble, Member, Views};
+pub use ensemble::{Ensemble, Views};
 use fundus_image::{Fingerprint, Preparation};
-use fundus_nn::{Network, Weights};
+pub use fundus_nn::Member;
+use fundus_nn::{Arithmetic, Device, Network, Weights, WeightsFile};
 pub use judge::Judge;
 pub use operating::{Adjustment, COVERAGE, NORMAL_REFERRED, OperatingPoint};
 use rayon::prelude::*;
@@ -165,8 +167,26 @@ impl Model {
         fingerprints.iter().map(|&bytes| Fingerprint::from_bytes(bytes)).collect()
     }
 
-    /// Decodes its networks, in parallel.
+    /// The coarsest arithmetic that was shown not to change its answers.
+    pub fn arithmetic(&self) -> Arithmetic {
+        self.description.arithmetic
+    }
+
+    /// Its networks, ready to run in its [`arithmetic`](Self::arithmetic) or a finer one.
+    pub fn ensemble(&self, device: &Device) -> Result<Ensemble, Error> {
+        let members = self.members_as(WeightsFile::open)?;
+        Ok(Ensemble::new(&device.held_to(self.arithmetic())?, &members, self.views())?)
+    }
+
+    /// Decodes its networks.
     pub fn members(&self) -> Result<Vec<Member>, Error> {
+        self.members_as(Weights::from_safetensors)
+    }
+
+    fn members_as<'a, W: Send>(
+        &'a self,
+        read: impl Fn(&'a [u8]) -> Result<W, fundus_nn::Error> + Sync,
+    ) -> Result<Vec<Member<W>>, Error> {
         let outputs = self.classes().len();
         (self.description.members.par_iter())
             .map(|stored| {
@@ -174,7 +194,7 @@ impl Model {
                 Ok(Member {
                     network: Network { architecture, outputs, normalisation },
                     size: stored.size,
-                    weights: Weights::from_safetensors(self.bytes(&stored.weights))?,
+                    weights: read(self.bytes(&stored.weights))?,
                 })
             })
             .collect()

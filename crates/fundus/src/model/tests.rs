@@ -44,6 +44,7 @@ pub(crate) fn draft(task: Task, names: &str) -> Draft {
         sources: Vec::new(),
         seen: Vec::new(),
         validation: Vec::new(),
+        validation_in_f32: Vec::new(),
         test: Vec::new(),
     }
 }
@@ -363,4 +364,25 @@ fn the_card_gives_credit_results_and_weaknesses() {
         assert!(card.contains(expected), "{expected}\n{card}");
     }
     assert_eq!(card.matches("not a medical device").count(), 1);
+}
+
+#[test]
+fn bf16_is_allowed_only_where_it_was_shown_to_cost_nothing() {
+    let exact = screening_cases(300, 1);
+    let changed = |change: &dyn Fn(&mut Case)| {
+        let mut cases = exact.clone();
+        cases.iter_mut().for_each(change);
+        cases
+    };
+    let fit = |validation, validation_in_f32| {
+        let draft = Draft { validation, validation_in_f32, ..draft(Task::Independent, SCREENING) };
+        Model::fit(draft).unwrap().arithmetic()
+    };
+    assert_eq!(fit(changed(&|case| case.logits[0][1] += 1e-4), exact.clone()), Arithmetic::Bf16);
+    assert_eq!(fit(exact.clone(), Vec::new()), Arithmetic::F32);
+    // The order of the eyes stays, but many cross the threshold.
+    assert_eq!(fit(changed(&|case| case.logits[0][1] += 2.0), exact.clone()), Arithmetic::F32);
+    // `other` refers nobody, but it is told worse.
+    let blurred = changed(&|case| case.logits[0][5] += (case.patient % 7) as f32);
+    assert_eq!(fit(blurred, exact.clone()), Arithmetic::F32);
 }

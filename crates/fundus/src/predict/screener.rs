@@ -9,7 +9,7 @@ use super::heatmap::{Evidence, Heatmap};
 use super::{Error, Input, in_order};
 use crate::classes::Task;
 use crate::dataset::is_same_patient;
-use crate::model::{self, Adjustment, Ensemble, Judge, Model};
+use crate::model::{Adjustment, Ensemble, Judge, Model};
 use crate::results::words::LIKELY;
 use crate::results::{Row, Status, Urgency};
 
@@ -79,8 +79,7 @@ impl Screener {
             preparation: *model.preparation(),
             quality: options.quality,
             judge: model.judge(&options.adjustment)?,
-            ensemble: Ensemble::new(device, &model.members()?, model.views())
-                .map_err(model::Error::from)?,
+            ensemble: model.ensemble(device)?,
         })
     }
 

@@ -72,6 +72,7 @@ pub(super) fn values(recipe: &Recipe) -> Result<(), String> {
         ("saturation", augmentation.saturation, 1.0),
         ("gamma", augmentation.gamma, 1.0),
         ("colour_cast", augmentation.colour_cast, 1.0),
+        ("recompressed", augmentation.recompressed, 1.0),
     ]
     .into_iter()
     .try_for_each(|(key, value, most)| within(&format!("augmentation.{key}"), value, 0.0..=most))

@@ -12,7 +12,9 @@ use fundus_nn::{Architecture, Optimiser, Storage};
 use serde::{Deserialize, Serialize};
 
 pub use layers::Difference;
-pub use options::{Augmentation, Balance, ClassList, Flip, HeldOut, Logging, Sample, Schedule};
+pub use options::{
+    Augmentation, Balance, ClassList, Flip, HeldOut, Logging, Sample, Schedule, Sources,
+};
 pub use start::{PerMember, Start};
 
 use crate::FileError;
@@ -94,6 +96,8 @@ pub struct Recipe {
     pub sample: Sample,
     /// What is done about rare classes.
     pub balance: Balance,
+    /// What is done about a disease being commoner in one source than in another.
+    pub sources: Sources,
     /// The decay of a moving average of the weights, which becomes the member. 0: none.
     pub averaging: f64,
     /// Stages, from the input, that keep their starting weights.
@@ -141,6 +145,7 @@ impl Default for Recipe {
             warm_up: 0.1,
             sample: Sample::All,
             balance: Balance::None,
+            sources: Sources::Pooled,
             averaging: 0.0,
             frozen_stages: 0,
             seed: 0,

@@ -50,6 +50,16 @@ pub enum Balance {
     Batches,
 }
 
+/// What is done about a disease being commoner in one source than in another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sources {
+    /// Nothing, so a network may take a source's camera for a sign of disease.
+    Pooled,
+    /// In training, a photograph's logits are shifted by what its source alone predicts.
+    Levelled,
+}
+
 /// Which ways a photograph may be mirrored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -87,6 +97,8 @@ pub struct Augmentation {
     pub gamma: f64,
     /// The strength of the change to each channel's own gain.
     pub colour_cast: f64,
+    /// The share of photographs that are rescaled and saved as JPEG again, in epochs at full size.
+    pub recompressed: f64,
 }
 
 impl Default for Augmentation {
@@ -102,6 +114,7 @@ impl Default for Augmentation {
             saturation: 0.0,
             gamma: 0.0,
             colour_cast: 0.0,
+            recompressed: 0.0,
         }
     }
 }

@@ -1,5 +1,6 @@
-//! Draws the warp and the colour map through which the engine sees a training photograph.
+//! Draws the random changes to a training photograph.
 
+use fundus_image::Prepared;
 use fundus_nn::{ColourMap, Warp};
 use rand::{Rng, RngExt};
 
@@ -15,6 +16,14 @@ fn up_to(random: &mut impl Rng, limit: f64) -> f64 {
 /// From `1 / (1 + strength)` to `1 + strength`, as likely to shrink as to grow.
 fn factor(random: &mut impl Rng, strength: f64) -> f64 {
     up_to(random, strength.ln_1p()).exp()
+}
+
+/// A `share` of photographs come back as another camera might have saved them.
+pub(super) fn recompress(share: f64, prepared: Prepared, random: &mut impl Rng) -> Prepared {
+    if !random.random_bool(share) {
+        return prepared;
+    }
+    prepared.recompressed(random.random_range(0.8..1.2), random.random_range(60..=92))
 }
 
 pub(super) fn warp(augmentation: &Augmentation, random: &mut impl Rng) -> Warp {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use fundus_image::{Fingerprint, FingerprintIndex};
-use fundus_nn::Weights;
+use fundus_nn::{Arithmetic, Device, Weights, WeightsFile};
 use rayon::prelude::*;
 
 use super::folder::{damaged, read, read_json, write_json};
@@ -11,32 +11,51 @@ use super::origin::Heritage;
 use super::plan::Example;
 use super::{Error, Job, Reached, log, member, report};
 use crate::dataset::Split;
-use crate::model::{Case, Draft, Ensemble, Member, Model, Source, Views};
+use crate::model::{Case, Draft, Ensemble, Member, Model, Source};
 use crate::write_atomically;
 
-/// For each photograph, a logit for each class.
+/// Rows of a logit for each class.
 pub(super) type Logits = Vec<Vec<f32>>;
 
-/// A member's logits, by the code that `predict` runs. `None` if any is not finite.
+/// For each photograph, its [`Case::logits`], by the code that `predict` runs. `None` if any is not
+/// finite.
 pub(super) fn logits(
     job: &Job,
-    member: Member,
-    views: Views,
+    ensemble: &Ensemble,
     examples: &[&Example],
     after_each: &(dyn Fn() + Sync),
-) -> Result<Option<Logits>, Error> {
-    let ensemble = Ensemble::new(job.options.device, &[member], views)?;
-    let Job { photographs, progress, .. } = job;
+) -> Result<Option<Vec<Logits>>, Error> {
     let of_example = |example: &&Example| {
-        if progress.should_stop() {
+        if job.progress.should_stop() {
             return Err(Error::Stopped);
         }
-        let logits = ensemble.logits(&photographs.prepared(example.digest)?)?;
+        let logits = match ensemble.logits(&job.photographs.prepared(example.digest)?) {
+            Err(fundus_nn::Error::NotFinite) => None,
+            other => Some(other?),
+        };
         after_each();
-        Ok(logits.concat())
+        Ok(logits)
     };
-    let logits: Logits = examples.par_iter().map(of_example).collect::<Result<_, _>>()?;
-    Ok(logits.iter().flatten().all(|logit| logit.is_finite()).then_some(logits))
+    examples.par_iter().map(of_example).collect()
+}
+
+/// The same with a progress bar, for members as the model will hold them, rounding included.
+fn score(
+    job: &Job,
+    device: &Device,
+    members: &[Member],
+    examples: &[&Example],
+    stage: &str,
+) -> Result<Option<Vec<Logits>>, Error> {
+    let files: Vec<_> =
+        members.iter().map(|member| member.weights.to_safetensors(job.recipe.storage)).collect();
+    let stored = members.iter().zip(&files).map(|(&Member { network, size, .. }, file)| {
+        Ok(Member { network, size, weights: WeightsFile::open(file)? })
+    });
+    let stored = stored.collect::<Result<Vec<_>, Error>>()?;
+    let ensemble = Ensemble::new(device, &stored, job.recipe.test_views)?;
+    job.progress.begin(stage, examples.len() as u64);
+    logits(job, &ensemble, examples, &|| job.progress.advance(1))
 }
 
 fn trained(job: &Job, member: usize) -> Result<(Member, Heritage), Error> {
@@ -52,18 +71,26 @@ fn trained(job: &Job, member: usize) -> Result<(Member, Heritage), Error> {
 
 /// Scores the held-out photographs with a trained member, unless that is done.
 pub(super) fn store_logits(job: &Job, member: usize) -> Result<(), Error> {
-    let path = job.folder.member(member).logits(job.recipe);
+    let path = job.folder.member(member).logits(job);
     if path.exists() {
         return Ok(());
     }
-    let (mut stored, _) = trained(job, member)?;
-    // Calibration must be fitted to the weights as the model will hold them, rounding included.
-    stored.weights = Weights::from_safetensors(&stored.weights.to_safetensors(job.recipe.storage))?;
+    let (members, stage) = ([trained(job, member)?.0], format!("Scoring member {}", member + 1));
     let examples: Vec<_> = job.plan.held_out().collect();
-    job.progress.begin(&format!("Scoring member {}", member + 1), examples.len() as u64);
-    let logits =
-        logits(job, stored, job.recipe.test_views, &examples, &|| job.progress.advance(1))?;
-    Ok(write_json(&path, &logits.ok_or(Error::NotFinite { member: member + 1 })?)?)
+    let logits = score(job, job.options.device, &members, &examples, &stage)?;
+    Ok(write_json(&path, &logits.ok_or(Error::NotFinite { member: member + 1 })?.concat())?)
+}
+
+/// The validation cases again in f32, if they were scored in bf16.
+fn in_f32(job: &Job, members: &[Member], validation: &[Case]) -> Result<Vec<Case>, Error> {
+    if job.options.device.arithmetic() == Arithmetic::F32 || validation.is_empty() {
+        return Ok(Vec::new());
+    }
+    let device = job.options.device.held_to(Arithmetic::F32)?;
+    let examples: Vec<_> = job.plan.side(Split::Validation).collect();
+    let logits = score(job, &device, members, &examples, "Checking bf16 against f32")?;
+    let again = validation.iter().zip(logits.unwrap_or_default());
+    Ok(again.map(|(case, logits)| Case { logits, ..case.clone() }).collect())
 }
 
 /// Writes the log, the report and, last, the model, which marks the run as finished.
@@ -79,7 +106,7 @@ pub(super) fn write_model(job: &Job) -> Result<Reached, Error> {
         let (trained, heritage) = trained(job, member)?;
         members.push(trained);
         inherited.extend(heritage.seen);
-        let path = folder.member(member).logits(recipe);
+        let path = folder.member(member).logits(job);
         let stored: Logits = read_json(&path)?;
         if stored.len() != held_out.len()
             || stored.iter().any(|row| row.len() != plan.classes.len())
@@ -109,6 +136,7 @@ pub(super) fn write_model(job: &Job) -> Result<Reached, Error> {
         ));
     }
     let validation = cases(Split::Validation, &HashSet::new());
+    let validation_in_f32 = in_f32(job, &members, &validation)?;
     let own = plan.examples.iter().filter(|example| example.split != Split::Test);
     let own = own.filter_map(|example| photographs.fingerprint(example.digest));
 
@@ -129,6 +157,7 @@ pub(super) fn write_model(job: &Job) -> Result<Reached, Error> {
         sources: sources(job),
         seen: own.chain(inherited).collect(),
         validation,
+        validation_in_f32,
         test: cases(Split::Test, &not_new),
     })?;
     model.save(&folder.model())?;

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Error;
 use super::photographs::Identity;
 use super::plan::Plan;
+use super::{Error, Job};
 use crate::files::UNFINISHED;
 use crate::recipe::{Difference, Recipe};
 use crate::{FileError, write_atomically};
@@ -184,8 +184,9 @@ impl MemberFolder {
     }
 
     /// The held-out photographs' logits, which depend on how the model stores and runs the weights.
-    pub fn logits(&self, recipe: &Recipe) -> PathBuf {
-        let name = format!("logits-{:?}-{:?}.json", recipe.storage, recipe.test_views);
+    pub fn logits(&self, Job { recipe, options, .. }: &Job) -> PathBuf {
+        let (storage, views) = (recipe.storage, recipe.test_views);
+        let name = format!("logits-{storage:?}-{views:?}-{:?}.json", options.device.arithmetic());
         self.0.join(name.to_lowercase())
     }
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use fundus_image::Prepared;
-use fundus_nn::{Network, Picture, Storage, Trainer, Training, Weights};
+use fundus_nn::{Batch, Network, Picture, Storage, Trainer, Training, Weights};
 use rand::RngExt;
 use rayon::prelude::*;
 
@@ -13,9 +13,10 @@ use super::origin::{Heritage, Origins};
 use super::plan::Example;
 use super::sampling::{Purpose, Sampler, generator};
 use super::scores::Tally;
+use super::shifts::Shifts;
 use super::{Entry, Error, HeldOutScores, Job, Period, augment, finish, log, objective};
 use crate::dataset::Split;
-use crate::model::{Member, Views};
+use crate::model::{Ensemble, Member, Views};
 use crate::write_atomically;
 
 /// An epoch's end is saved only if that takes under one part in this many of the time.
@@ -25,7 +26,7 @@ const SAVING_SHARE: u32 = 20;
 pub(super) fn complete(job: &Job, member: usize, origins: &Origins) -> Result<(), Error> {
     let folder = job.folder.member(member);
     if !folder.weights().exists() {
-        remove(&folder.logits(job.recipe))?;
+        remove(&folder.logits(job))?;
         let weights = Learner::train(job, member, origins)?;
         write_atomically(&folder.weights(), &weights.to_safetensors(Storage::F32))?;
     }
@@ -46,6 +47,7 @@ struct Learner<'a> {
     member: usize,
     network: Network,
     sampler: Sampler<'a>,
+    shifts: Shifts<'a>,
     position: Position,
     saved_at: Instant,
     saving_took: Duration,
@@ -60,6 +62,7 @@ impl<'a> Learner<'a> {
             member,
             network: network(job, member, heritage),
             sampler: Sampler::new(recipe, member, plan.side(Split::Train).collect()),
+            shifts: Shifts::new(recipe, plan),
             position,
             saved_at: Instant::now(),
             saving_took: Duration::ZERO,
@@ -73,7 +76,7 @@ impl<'a> Learner<'a> {
             ));
             let learner = learner(&read_json(&folder.heritage())?, position);
             let training = learner.training(learner.epoch());
-            let trainer = Trainer::resume(options.device, &learner.network, &state, &training)?;
+            let trainer = Trainer::new(options.device, &learner.network, &state, &training)?;
             (learner, trainer)
         } else {
             let origin = match origins.of(member) {
@@ -153,12 +156,8 @@ impl<'a> Learner<'a> {
             if !is_last && self.size_in(epoch + 1) != self.size_in(epoch) {
                 let state = trainer.state();
                 drop(trainer);
-                trainer = Trainer::resume(
-                    options.device,
-                    &self.network,
-                    &state,
-                    &self.training(epoch + 1),
-                )?;
+                trainer =
+                    Trainer::new(options.device, &self.network, &state, &self.training(epoch + 1))?;
             }
         }
         // Appended lines may not be on the disk yet, and the weights will say that they are.
@@ -167,17 +166,25 @@ impl<'a> Learner<'a> {
     }
 
     fn run_epoch(&mut self, epoch: usize, trainer: &mut Trainer) -> Result<(), Error> {
-        let Job { photographs, options, progress, .. } = *self.job;
+        let Job { recipe, photographs, options, progress, .. } = *self.job;
         let (began, first_step) = (Instant::now(), self.position.step);
         self.log_step(epoch, trainer)?;
 
         let order = self.sampler.epoch(epoch);
         let done = self.position.step - epoch * self.sampler.steps_per_epoch;
-        let mut batches = order.chunks(self.sampler.batch).skip(done);
-        let load = |examples: &[&Example]| -> Result<Vec<Prepared>, Error> {
-            examples.par_iter().map(|example| photographs.prepared(example.digest)).collect()
+        let (member, batch) = (self.member, self.sampler.batch);
+        // Shrinking would wipe out what compression leaves.
+        let recompressed = recipe.augmentation.recompressed;
+        let share = if self.size_in(epoch) == recipe.size { recompressed } else { 0.0 };
+        let load = |(example, position): (&&Example, usize)| {
+            let mut random = generator(recipe, member, Purpose::Compression { epoch, position });
+            Ok(augment::recompress(share, photographs.prepared(example.digest)?, &mut random))
         };
-        let mut next = batches.next().map(|examples| (examples, load(examples)));
+        let mut batches = order.chunks(batch).enumerate().skip(done).map(|(step, examples)| {
+            let placed = examples.par_iter().zip(step * batch..(step + 1) * batch);
+            (examples, placed.map(load).collect::<Result<Vec<Prepared>, Error>>())
+        });
+        let mut next = batches.next();
         while let Some((examples, prepared)) = next.take() {
             if progress.should_stop() {
                 return Err(Error::Stopped);
@@ -187,7 +194,7 @@ impl<'a> Learner<'a> {
             }
             // The next batch is read meanwhile, which is what keeps a graphics card busy.
             rayon::in_place_scope(|scope| {
-                scope.spawn(|_| next = batches.next().map(|examples| (examples, load(examples))));
+                scope.spawn(|_| next = batches.next());
                 self.step(epoch, trainer, examples, &prepared?)
             })?;
             progress.advance(examples.len() as u64);
@@ -223,9 +230,11 @@ impl<'a> Learner<'a> {
             })
             .collect();
         let targets: Vec<f32> = examples.iter().flat_map(|example| example.targets()).collect();
+        let shifts: Vec<f32> = examples.iter().flat_map(|it| self.shifts.of(it)).copied().collect();
         let rate = objective::learning_rate(recipe, self.position.step, self.steps());
         self.position.step += 1;
-        let step = match trainer.step(&pictures, &targets, rate) {
+        let batch = Batch { pictures: &pictures, targets: &targets, shifts: &shifts };
+        let step = match trainer.step(batch, rate) {
             Err(fundus_nn::Error::NotFinite) => {
                 return Err(Error::NotFinite { member: self.member + 1 });
             }
@@ -302,8 +311,9 @@ impl<'a> Learner<'a> {
         }
         let member =
             Member { network: self.network, size: self.size_in(epoch), weights: trainer.weights() };
-        let logits = finish::logits(self.job, member, Views::Plain, &examples, &|| {})?;
-        let logits = logits.ok_or(Error::NotFinite { member: self.member + 1 })?;
+        let ensemble = Ensemble::new(self.job.options.device, &[member], Views::Plain)?;
+        let logits = finish::logits(self.job, &ensemble, &examples, &|| {})?;
+        let logits = logits.ok_or(Error::NotFinite { member: self.member + 1 })?.concat();
         Ok(Some(HeldOutScores::of(&plan.classes, &examples, &logits)))
     }
 

@@ -20,6 +20,7 @@ mod report;
 mod sampling;
 mod scores;
 mod shard;
+mod shifts;
 
 use std::path::Path;
 use std::time::Duration;

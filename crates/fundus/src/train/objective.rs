@@ -37,10 +37,8 @@ pub(super) fn loss(balance: Balance, plan: &Plan) -> Loss {
                 counts(plan).map(|[with, without]| with / (with + without)).collect();
             // Scaled so that the mean weight of a photograph is 1.
             let mean: f32 = shares.iter().map(|share| share.powf(1.0 - power)).sum();
-            let shift = |share: &f32| if balance == Balance::PriorShift { share.ln() } else { 0.0 };
             Loss::Softmax {
                 class_weights: shares.iter().map(|share| share.powf(-power) / mean).collect(),
-                shift: shares.iter().map(shift).collect(),
             }
         }
     }
@@ -86,21 +84,19 @@ mod tests {
     }
 
     #[test]
-    fn rare_classes_are_weighted_or_shifted() {
+    fn rare_classes_are_weighted() {
         let cases = [
-            (Balance::None, [1.0, 1.0], [0.0, 0.0]),
-            (Balance::InverseCount, [0.625, 2.5], [0.0, 0.0]),
-            (Balance::InverseRoot, [1.0 / 1.2, 2.0 / 1.2], [0.0, 0.0]),
-            (Balance::PriorShift, [1.0, 1.0], [0.8_f32.ln(), 0.2_f32.ln()]),
+            (Balance::None, [1.0, 1.0]),
+            (Balance::InverseCount, [0.625, 2.5]),
+            (Balance::InverseRoot, [1.0 / 1.2, 2.0 / 1.2]),
+            (Balance::PriorShift, [1.0, 1.0]),
         ];
-        for (balance, expected_weights, expected_shift) in cases {
-            let Loss::Softmax { class_weights, shift } =
-                loss(balance, &plan(Task::Exclusive, &[8, 2]))
+        for (balance, expected) in cases {
+            let Loss::Softmax { class_weights } = loss(balance, &plan(Task::Exclusive, &[8, 2]))
             else {
                 panic!("an exclusive task has a softmax");
             };
-            assert_close(&class_weights, &expected_weights);
-            assert_close(&shift, &expected_shift);
+            assert_close(&class_weights, &expected);
         }
     }
 

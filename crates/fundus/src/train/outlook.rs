@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Instant;
 
-use fundus_nn::{Architecture, Device, Loss, Network, Normalisation, Picture, Trainer, Training};
+use fundus_nn::{
+    Architecture, Batch, Device, Loss, Network, Normalisation, Picture, Trainer, Training,
+};
 
 use super::Error;
 use super::folder::RunFolder;
@@ -112,9 +114,10 @@ impl<'a> Pace<'a> {
         let mut trainer =
             Trainer::new(self.device, &network, &network.random_weights(0), &training)?;
         let pixels: Vec<u8> = (0..=u8::MAX).cycle().take(3 * size * size).collect();
+        let (pictures, zeros) = (vec![Picture::plain(&pixels, size); batch], vec![0.0; batch]);
         let mut step = || {
             let began = Instant::now();
-            trainer.step(&vec![Picture::plain(&pixels, size); batch], &vec![1.0; batch], 0.0)?;
+            trainer.step(Batch { pictures: &pictures, targets: &zeros, shifts: &zeros }, 0.0)?;
             Ok::<_, Error>(began.elapsed().as_secs_f64() / batch as f64)
         };
         // The first step also pays for fresh memory.

@@ -14,6 +14,7 @@ pub(super) enum Purpose {
     Bootstrap,
     Order { epoch: usize },
     Augmentation { epoch: usize, position: usize },
+    Compression { epoch: usize, position: usize },
 }
 
 /// A generator of its own for each purpose, so that no random state has to be saved.
@@ -23,6 +24,7 @@ pub(super) fn generator(recipe: &Recipe, member: usize, purpose: Purpose) -> Cha
         Purpose::Bootstrap => (1, 0, 0),
         Purpose::Order { epoch } => (2, epoch, 0),
         Purpose::Augmentation { epoch, position } => (3, epoch, position),
+        Purpose::Compression { epoch, position } => (4, epoch, position),
     };
     let words = [recipe.seed, member as u64, epoch as u64, position as u64].map(u64::to_le_bytes);
     let mut generator =

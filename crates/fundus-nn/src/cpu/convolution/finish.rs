@@ -6,12 +6,13 @@ use super::super::isa::{Isa, Vector};
 use super::super::memory::{Pixels, Pointer};
 use crate::Activation;
 
-/// `output = activation(sum + bias + addend)`, and batch norm's sums of that.
+/// `output = activation(factor * sum + bias + addend)`, and batch norm's sums of that.
 #[derive(Clone, Copy)]
 pub(super) struct Finish<I: Isa> {
     pub output: Pixels<I::Element>,
     pub channels: usize,
-    pub bias: Option<Pointer<f32>>,
+    /// Each channel's factor, and each channel's bias.
+    pub line: Option<[Pointer<f32>; 2]>,
     pub addend: Option<Pixels<I::Element>>,
     pub activation: Activation,
     /// `[blocks, 2, channels]`: each block of pixels has sums of its own.
@@ -26,7 +27,7 @@ impl<I: Isa> Finish<I> {
         Self {
             output,
             channels,
-            bias: None,
+            line: None,
             addend: None,
             activation: Activation::Identity,
             partials: None,
@@ -42,8 +43,9 @@ impl<I: Isa> Finish<I> {
         channel: usize,
         sums: &mut Sums<I>,
     ) {
-        if let Some(bias) = self.bias {
-            values += isa.load_f32(bias.at(channel));
+        if let Some([factors, bias]) = self.line {
+            values =
+                values.mul_add(isa.load_f32(factors.at(channel)), isa.load_f32(bias.at(channel)));
         }
         if let Some(addend) = self.addend {
             values += isa.load(addend.at(pixel, channel));

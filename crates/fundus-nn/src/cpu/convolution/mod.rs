@@ -14,7 +14,7 @@ use super::isa::{Isa, Word};
 use super::memory::{Block, MOST_CHANNELS, Pointer};
 use crate::Error;
 use crate::backend::{Inputs, Sharing};
-use crate::plan::{FoldedConvolve, Geometry, View, Write};
+use crate::plan::{Constants, FoldedConvolve, Geometry, View, Write};
 use direct::Direct;
 use finish::Finish;
 use pack::{Direction, Method, Packing};
@@ -119,11 +119,14 @@ impl Convolution {
     }
 }
 
-pub(super) fn folded<I: Isa>(isa: I, instruction: &FoldedConvolve) -> Result<Kernel, Error> {
-    let FoldedConvolve { geometry, ref filter, ref bias, shortcut, activation } = *instruction;
+pub(super) fn folded<I: Isa>(
+    isa: I,
+    instruction: &FoldedConvolve,
+    Constants { filter, factors, bias }: Constants,
+) -> Result<Kernel, Error> {
+    let FoldedConvolve { geometry, shortcut, activation, .. } = *instruction;
     let convolution = Convolution::forward::<I>(geometry, method(geometry, FEWEST_FIXED));
-    let (packed, bias) =
-        (Block::new(convolution.packing.words() * size_of::<Word>())?, bias.clone());
+    let packed = Block::new(convolution.packing.words() * size_of::<Word>())?;
     let context = Context {
         memory: packed.start(),
         buffers: &[],
@@ -136,15 +139,15 @@ pub(super) fn folded<I: Isa>(isa: I, instruction: &FoldedConvolve) -> Result<Ker
         convolution.packing.pack(isa, &context, Pointer(filter.as_ptr().cast_mut()), packed.start())
     };
     Ok(Kernel::new(0, move |context| {
-        let (bias, addend) =
-            (Some(Pointer(bias.as_ptr().cast_mut())), shortcut.map(|view| context.pixels(view)));
-        // SAFETY: see the back end's notes; the bias is only read.
+        let line = Some([&factors, &bias].map(|values| Pointer(values.as_ptr().cast_mut())));
+        let addend = shortcut.map(|view| context.pixels(view));
+        // SAFETY: see the back end's notes; the line is only read.
         unsafe {
             convolution.run(
                 isa,
                 context,
                 packed.start(),
-                Finish { bias, addend, activation, ..convolution.finish(context) },
+                Finish { line, addend, activation, ..convolution.finish(context) },
             )
         };
     }))
