@@ -22,6 +22,8 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
     const PAIR: usize = size_of::<Word>() / size_of::<Self::Element>();
     /// The registers across a tile.
     const VECTORS: usize;
+    /// The columns of a tile.
+    const COLUMNS: usize = Self::VECTORS * Self::LANES;
 
     fn simd(self) -> Self::Simd;
 

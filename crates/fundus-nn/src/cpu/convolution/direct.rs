@@ -2,12 +2,12 @@
 //! source pixels, `[points, taps * channels] x [taps * channels, columns]`.
 
 use super::super::context::{Context, Cut, MOST_TASKS};
-use super::super::isa::{Isa, Word};
-use super::super::memory::{Pixels, Pointer};
+use super::super::isa::Isa;
 use super::finish::Finish;
 use super::pack::Packing;
 use super::sweep::{Point, Sweep};
-use super::tile::{MOST_COLUMNS, ROWS, Run, Tile};
+use super::tile::{ROWS, Run, Tile};
+use super::{Operands, Pass};
 use crate::plan::Write;
 
 /// The words of a filter that stay in the second-level cache while pixels stream past.
@@ -21,7 +21,7 @@ pub(super) struct Direct {
     /// Of the panels.
     groups: Cut,
     /// Of the points.
-    pub blocks: Cut,
+    blocks: Cut,
 }
 
 impl Direct {
@@ -31,15 +31,15 @@ impl Direct {
         let tasks = (sweep.len() * words / TASK_WORK).min(MOST_TASKS);
         Self { blocks: Cut::into(sweep.len(), ROWS, tasks / groups.count), sweep, packing, groups }
     }
+}
 
-    pub unsafe fn run<I: Isa>(
-        &self,
-        isa: I,
-        context: &Context,
-        source: Pixels<I::Element>,
-        packed: Pointer<Word>,
-        finish: Finish<I>,
-    ) {
+impl<I: Isa> Pass<I> for Direct {
+    fn blocks(&self) -> usize {
+        self.blocks.count
+    }
+
+    unsafe fn run(&self, isa: I, context: &Context, operands: Operands<I>, finish: Finish<I>) {
+        let Operands { source, packed } = operands;
         let Self { sweep, packing, groups, blocks } = self;
         context.parallel(
             isa,
@@ -64,7 +64,7 @@ impl Direct {
                             depth: packing.depth,
                             step: 1,
                             output,
-                            pitch: MOST_COLUMNS,
+                            pitch: I::COLUMNS,
                             write: Write::Replace,
                         };
                         tile.multiply(
@@ -83,7 +83,7 @@ impl Direct {
                         for column in (0..panel.len()).step_by(I::LANES) {
                             let mut sums = [isa.zero(); 2];
                             for (row, point) in points[..count].iter().enumerate() {
-                                let values = isa.load_f32(output.add(row * MOST_COLUMNS + column));
+                                let values = isa.load_f32(output.add(row * I::COLUMNS + column));
                                 finish.store(
                                     isa,
                                     values,

@@ -7,115 +7,105 @@ mod pack;
 mod sweep;
 mod tile;
 mod winograd;
-mod winograd_gradient;
 
 use super::context::{Context, Kernel, add_partials};
 use super::isa::{Isa, Word};
-use super::memory::{Block, MOST_CHANNELS, Pointer};
+use super::memory::{Block, MOST_CHANNELS, Pixels, Pointer};
 use crate::Error;
 use crate::backend::{Inputs, Sharing};
 use crate::plan::{Constants, FoldedConvolve, Geometry, View, Write};
 use direct::Direct;
 use finish::Finish;
-use pack::{Direction, Method, Packing};
+use pack::{Direction, Packing};
 use sweep::Sweep;
-use winograd::{Patches, Winograd};
+use winograd::{F, Form, Patches, Winograd, with_axes};
 
-/// Winograd's form pays when its savings outweigh a filter 16/9 the size, and in training the cost
-/// of transforming that filter at every step.
-fn method(geometry: Geometry, fewest_pixels: usize) -> Method {
-    let Geometry { window, input, output } = geometry;
-    assert!(input.channels.max(output.channels) <= MOST_CHANNELS / 2);
-    let fits = window.size == [3, 3] && window.stride == 1 && input.channels >= 32;
-    if fits && output.pixels() >= fewest_pixels { Method::Winograd } else { Method::Direct }
+/// What a pass does with the filter.
+#[derive(Clone, Copy)]
+enum Filter {
+    Fixed,
+    /// It is packed again at every step.
+    Trained,
+    /// The pass gives its gradient.
+    Sought,
 }
 
-/// The fewest output pixels for Winograd's form, with a filter that is fixed and with one that is trained.
-const FEWEST_FIXED: usize = 100;
-const FEWEST_TRAINED: usize = 300;
+/// Winograd's form, where its savings outweigh its larger filter.
+fn form<I: Isa>(geometry: Geometry, filter: Filter) -> Option<Form> {
+    assert!(geometry.input.channels.max(geometry.output.channels) <= MOST_CHANNELS / 2);
+    // Products in bf16 are so quick that a trip to memory is worth many more of them. In f32, only
+    // a gradient makes that trip: a large filter is transformed in cache, as it is used.
+    let cost = match (I::PAIR, filter) {
+        (1, Filter::Sought) => 45,
+        (1, _) => 6,
+        (_, Filter::Fixed) => 70,
+        _ => 180,
+    };
+    Form::best::<I>(geometry, cost)
+}
 
-enum Pass {
-    Direct(Direct),
-    Winograd(Winograd),
+/// What a pass multiplies.
+#[derive(Clone, Copy)]
+struct Operands<I: Isa> {
+    source: Pixels<I::Element>,
+    packed: Pointer<Word>,
+}
+
+trait Pass<I: Isa>: Send + Sync {
+    /// The blocks of pixels that have partial sums of their own.
+    fn blocks(&self) -> usize;
+
+    unsafe fn run(&self, isa: I, context: &Context, operands: Operands<I>, finish: Finish<I>);
 }
 
 /// A convolution in one direction.
-struct Convolution {
+struct Convolution<I> {
     source: View,
     destination: View,
     packing: Packing,
-    passes: Vec<Pass>,
+    passes: Vec<Box<dyn Pass<I>>>,
 }
 
-impl Convolution {
-    fn forward<I: Isa>(geometry: Geometry, method: Method) -> Self {
-        let Geometry { window, input: source, output: destination } = geometry;
-        let sweep = Sweep::forward(geometry);
-        let packing = Packing::new::<I>(
-            [sweep.taps.len(), sweep.span, destination.channels],
-            Direction::Forward,
-            method,
-        );
-        let pass = match method {
-            Method::Direct => Pass::Direct(Direct::new(sweep, packing)),
-            Method::Winograd => Pass::Winograd(Winograd::new(
-                Patches { source, destination, padding: window.padding },
-                packing,
-            )),
+impl<I: Isa> Convolution<I> {
+    fn forward(geometry: Geometry, filter: Filter) -> Self {
+        let Geometry { input: source, output: destination, .. } = geometry;
+        let (sweep, form) = (Sweep::forward(geometry), form::<I>(geometry, filter));
+        let shape = [sweep.taps.len(), sweep.span, destination.channels];
+        let packing = Packing::new::<I>(shape, Direction::Forward, form);
+        let pass: Box<dyn Pass<I>> = match form {
+            None => Box::new(Direct::new(sweep, packing)),
+            Some(form) => with_axes!(I, form, |Y, X| {
+                Box::new(Winograd::new(Patches::<Y, X>::forward(geometry), packing))
+            }),
         };
         Self { source, destination, packing, passes: vec![pass] }
     }
 
-    fn backward<I: Isa>(geometry: Geometry, method: Method, write: Write) -> Self {
+    fn backward(geometry: Geometry, write: Write) -> Self {
         let Geometry { window, input: destination, output: source } = geometry;
-        let packing = Packing::new::<I>(
-            [window.taps(), destination.channels, source.channels],
-            Direction::Backward,
-            method,
-        );
-        let passes = match method {
-            Method::Direct => Sweep::backward(geometry)
+        let form = form::<I>(geometry, Filter::Trained);
+        let shape = [window.taps(), destination.channels, source.channels];
+        let packing = Packing::new::<I>(shape, Direction::Backward, form);
+        let passes: Vec<Box<dyn Pass<I>>> = match form {
+            None => Sweep::backward(geometry)
                 .into_iter()
                 .filter(|sweep| write == Write::Replace || !sweep.taps.is_empty())
-                .map(|sweep| Pass::Direct(Direct::new(sweep, packing)))
+                .map(|sweep| Box::new(Direct::new(sweep, packing)) as _)
                 .collect(),
-            Method::Winograd => {
-                let padding = window.padding.map(|padding| 2 - padding);
-                vec![Pass::Winograd(Winograd::new(
-                    Patches { source, destination, padding },
-                    packing,
-                ))]
-            }
+            Some(form) => with_axes!(I, form, |Y, X| {
+                vec![Box::new(Winograd::new(Patches::<Y, X>::backward(geometry), packing))]
+            }),
         };
         Self { source, destination, packing, passes }
     }
 
-    /// The blocks of pixels that have partial sums of their own.
-    fn blocks(&self) -> usize {
-        match &self.passes[0] {
-            Pass::Direct(pass) => pass.blocks.count,
-            Pass::Winograd(pass) => pass.blocks.count,
-        }
-    }
-
-    fn finish<I: Isa>(&self, context: &Context) -> Finish<I> {
+    fn finish(&self, context: &Context) -> Finish<I> {
         Finish::plain(context.pixels(self.destination), self.destination.channels)
     }
 
-    unsafe fn run<I: Isa>(
-        &self,
-        isa: I,
-        context: &Context,
-        packed: Pointer<Word>,
-        finish: Finish<I>,
-    ) {
-        let source = context.pixels(self.source);
-        for pass in &self.passes {
-            match pass {
-                Pass::Direct(pass) => pass.run(isa, context, source, packed, finish),
-                Pass::Winograd(pass) => pass.run(isa, context, source, packed, finish),
-            }
-        }
+    unsafe fn run(&self, isa: I, context: &Context, packed: Pointer<Word>, finish: Finish<I>) {
+        let operands = Operands { source: context.pixels(self.source), packed };
+        self.passes.iter().for_each(|pass| pass.run(isa, context, operands, finish));
     }
 }
 
@@ -125,7 +115,7 @@ pub(super) fn folded<I: Isa>(
     Constants { filter, factors, bias }: Constants,
 ) -> Result<Kernel, Error> {
     let FoldedConvolve { geometry, shortcut, activation, .. } = *instruction;
-    let convolution = Convolution::forward::<I>(geometry, method(geometry, FEWEST_FIXED));
+    let convolution = Convolution::forward(geometry, Filter::Fixed);
     let packed = Block::new(convolution.packing.words() * size_of::<Word>())?;
     let context = Context {
         memory: packed.start(),
@@ -159,8 +149,8 @@ pub(super) fn forward<I: Isa>(
     filter: View,
     sums: Option<View>,
 ) -> Kernel {
-    let convolution = Convolution::forward::<I>(geometry, method(geometry, FEWEST_TRAINED));
-    let (words, blocks) = (convolution.packing.words(), convolution.blocks());
+    let convolution = Convolution::forward(geometry, Filter::Trained);
+    let (words, blocks) = (convolution.packing.words(), convolution.passes[0].blocks());
     let partial_values = blocks * 2 * geometry.output.channels;
     // SAFETY: see the back end's notes; the scratch holds the packed filter, then the partial sums.
     Kernel::new(words + partial_values, move |context| unsafe {
@@ -180,10 +170,10 @@ pub(super) fn forward<I: Isa>(
 }
 
 pub(super) fn backward<I: Isa>(isa: I, geometry: Geometry, filter: View, write: Write) -> Kernel {
-    let convolution = Convolution::backward::<I>(geometry, method(geometry, FEWEST_TRAINED), write);
+    let convolution = Convolution::backward(geometry, write);
     // SAFETY: see the back end's notes; the scratch holds the packed filter.
     Kernel::new(convolution.packing.words(), move |context| unsafe {
-        let finish = convolution.finish::<I>(context);
+        let finish = convolution.finish(context);
         convolution.packing.pack(isa, context, context.floats(filter), context.scratch);
         convolution.run(
             isa,
@@ -195,8 +185,10 @@ pub(super) fn backward<I: Isa>(isa: I, geometry: Geometry, filter: View, write: 
 }
 
 pub(super) fn filter_gradient<I: Isa>(isa: I, geometry: Geometry, gradient: View) -> Kernel {
-    match method(geometry, FEWEST_TRAINED) {
-        Method::Direct => gradient::kernel(isa, geometry, gradient),
-        Method::Winograd => winograd_gradient::kernel(isa, geometry, gradient),
+    match form::<I>(geometry, Filter::Sought) {
+        None => gradient::kernel(isa, geometry, gradient),
+        Some(form) => with_axes!(I, form, |Y, X| {
+            winograd::gradient::kernel::<I, Y, X>(isa, geometry, gradient)
+        }),
     }
 }

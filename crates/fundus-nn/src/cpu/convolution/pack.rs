@@ -1,5 +1,5 @@
 //! Lays a filter out as the tile reads it: `[panel, plane, depth, columns]` words, where a plane is
-//! a tap, or one of Winograd's sixteen products.
+//! a tap, or one of Winograd's products.
 
 use std::ops::Range;
 
@@ -9,7 +9,10 @@ use super::super::context::{Context, Cut};
 use super::super::isa::{Isa, MOST_LANES, Vector, Word};
 use super::super::memory::Pointer;
 use super::tile::panels;
-use super::winograd;
+use super::winograd::{Axis, F, Form, transform_filter, with_axes};
+
+/// The most words of a filter in Winograd's form that are worth fetching for every use, in f32.
+const MOST_TRANSFORMED: usize = 200_000;
 
 /// Which of a filter's two kinds of channel is summed over.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,20 +23,16 @@ pub(super) enum Direction {
     Backward,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Method {
-    Direct,
-    Winograd,
-}
-
 /// The layout of a packed filter of `[taps, inputs, outputs]`.
 #[derive(Clone, Copy)]
 pub(super) struct Packing {
     taps: usize,
     inputs: usize,
     outputs: usize,
-    direction: Direction,
-    pub method: Method,
+    pub direction: Direction,
+    /// The form that it is transformed to. Without one, the planes are the taps.
+    pub form: Option<Form>,
+    planes: usize,
     /// The words that one tap sums over.
     pub depth: usize,
     /// The channels of the result.
@@ -45,25 +44,25 @@ impl Packing {
     pub fn new<I: Isa>(
         [taps, inputs, outputs]: [usize; 3],
         direction: Direction,
-        method: Method,
+        form: Option<Form>,
     ) -> Self {
         let (summed, columns) =
             if direction == Direction::Forward { (inputs, outputs) } else { (outputs, inputs) };
+        let planes = |form| with_axes!(I, form, |Y, X| Y::POINTS * X::POINTS);
+        // Transforming as it is used would round a bf16 filter twice.
+        let form = form
+            .filter(|&form| I::PAIR == 2 || planes(form) * inputs * outputs <= MOST_TRANSFORMED);
         Self {
             taps,
             inputs,
             outputs,
             direction,
-            method,
+            form,
+            planes: form.map_or(taps, planes),
             depth: summed.div_ceil(I::PAIR),
             columns,
             panels: panels::<I>(columns),
         }
-    }
-
-    #[inline(always)]
-    fn planes(&self) -> usize {
-        if self.method == Method::Winograd { winograd::PLANES } else { self.taps }
     }
 
     /// From one plane of a panel to the next. The spare row keeps planes out of each other's cache sets.
@@ -75,7 +74,7 @@ impl Packing {
     /// Where the panel that starts at this column starts.
     #[inline(always)]
     pub fn start(&self, column: usize) -> usize {
-        self.planes() * (self.depth + 1) * column
+        self.planes * (self.depth + 1) * column
     }
 
     pub fn words(&self) -> usize {
@@ -90,41 +89,50 @@ impl Packing {
         packed: Pointer<Word>,
     ) {
         let cut = Cut::into(self.inputs, MOST_LANES, self.words() / 32_768);
-        context.parallel(
-            isa,
-            cut.count,
-            #[inline(always)]
-            |task, _| match self.method {
-                Method::Direct => {
+        let tap_pitch = self.inputs * self.outputs;
+        let Some(form) = self.form else {
+            return context.parallel(
+                isa,
+                cut.count,
+                #[inline(always)]
+                |task, _| {
                     for tap in 0..self.taps {
-                        let filter = filter.at(tap * self.inputs * self.outputs);
                         self.pack_planes::<I, 1>(
                             isa,
                             cut.range(task),
                             tap,
                             packed,
                             #[inline(always)]
-                            |at| [isa.load_f32(filter.add(at))],
+                            |at| [isa.load_f32(filter.at(tap * tap_pitch + at))],
                         );
                     }
-                }
-                Method::Winograd => self.pack_planes::<I, { winograd::PLANES }>(
-                    isa,
-                    cut.range(task),
-                    0,
-                    packed,
-                    #[inline(always)]
-                    |at| {
-                        winograd::transform_filter(
-                            isa,
-                            filter.at(at),
-                            self.inputs * self.outputs,
-                            self.direction,
-                        )
-                    },
-                ),
-            },
-        );
+                },
+            );
+        };
+        with_axes!(I, form, |Y, X| context.parallel(
+            isa,
+            cut.count,
+            #[inline(always)]
+            |task, _| self.pack_planes(
+                isa,
+                cut.range(task),
+                0,
+                packed,
+                #[inline(always)]
+                |at| {
+                    let mut planes = [isa.zero(); Y::POINTS * X::POINTS];
+                    transform_filter::<I, Y, X>(
+                        isa,
+                        filter.at(at),
+                        tap_pitch,
+                        self.direction,
+                        #[inline(always)]
+                        |plane, values| planes[plane] = values,
+                    );
+                    planes
+                },
+            ),
+        ));
     }
 
     /// Packs `COUNT` planes for some input channels. `planes` gives them at a place in `[inputs, outputs]`.

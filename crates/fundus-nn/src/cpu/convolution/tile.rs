@@ -1,17 +1,15 @@
 //! The register tile, in which every convolution spends its time.
 
 use super::super::context::Cut;
-use super::super::isa::{Isa, MOST_LANES, Vector, Word};
+use super::super::isa::{Isa, Vector, Word};
 use crate::plan::Write;
 
 /// The rows of a tile.
 pub(super) const ROWS: usize = 6;
-/// The most columns that a tile has.
-pub(super) const MOST_COLUMNS: usize = 4 * MOST_LANES;
 
 /// Channels cut into panels, each as wide as a tile or a little less.
 pub(super) fn panels<I: Isa>(channels: usize) -> Cut {
-    Cut::at_most(channels, I::LANES, I::VECTORS * I::LANES)
+    Cut::at_most(channels, I::LANES, I::COLUMNS)
 }
 
 /// A stretch of the sum. `left[row]` is that row's first word; `right` is `[depth, columns]`.
