@@ -2,10 +2,12 @@
 
 LINT := .venv/lint/bin
 PEERS := .venv/peers/bin
+NVRTC := .venv/nvrtc/bin
 # JPEGs as a camera saved them.
 CAMERA ?= ../shared/data/camera
+ODIR ?= ../shared/data/odir
 
-.PHONY: check check-scripts check-real check-export bench references dist
+.PHONY: check check-scripts check-real check-export check-card bench references dist
 
 ## Formatting, lints, types, tests and docs.
 check: $(LINT)/installed
@@ -23,9 +25,14 @@ check-scripts:
 	cd crates/fundus-server && npx --yes @biomejs/biome@2.6.12 check --error-on-warnings .
 	shellcheck .ci/run scripts/*.sh slurm/*
 
-## The tests that need ../shared, the Hugging Face hub or Chromium.
-check-real:
-	cargo test --locked --workspace --tests -- --ignored
+## The tests that need ../shared, the Hugging Face hub, Chromium or NVRTC.
+check-real: $(NVRTC)/installed
+	LD_LIBRARY_PATH=$$(realpath $(NVRTC)/../lib/*/site-packages/nvidia/cu13/lib) \
+		cargo test --locked --workspace --tests -- --ignored --skip on_card
+
+## The engine's tests on an NVIDIA card; see docs/gpu.md.
+check-card:
+	cargo test --locked --package fundus-nn --lib -- --ignored on_card
 
 ## ONNX Runtime and timm must agree with the built-in model.
 check-export: $(PEERS)/installed
@@ -41,6 +48,8 @@ bench: $(PEERS)/installed
 	cargo build --locked --release --bin fundus --example training_speed
 	$(PEERS)/python scripts/bench_training.py
 	$(PEERS)/python scripts/bench_predict.py "$(CAMERA)"
+	$(PEERS)/python scripts/bench_auroc.py "$(ODIR)"
+	$(PEERS)/python scripts/bench_width.py "$(ODIR)"
 
 ## Makes the committed reference values again.
 references: $(PEERS)/installed

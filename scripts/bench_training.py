@@ -22,6 +22,7 @@ TUNED_ALLOCATOR = {
     "MALLOC_TRIM_THRESHOLD_": str(2**34),
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
+HAS_AVX512, HAS_BF16 = (flag in Path("/proc/cpuinfo").read_text() for flag in ("avx512f", "avx512_bf16"))
 HELD_TO_AVX2 = {"FUNDUS_CPU": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
 
 
@@ -32,6 +33,9 @@ class Job:
     batch: int
     steps: int
     avx2: bool = False
+    device: str = "cpu"
+    # Ours trains so many at once. PyTorch trains one at a time.
+    members: int = 1
 
 
 JOBS = [
@@ -45,31 +49,42 @@ JOBS = [
     Job("resnet18", 448, 8, 3, avx2=True),
     Job("inception_v3", 299, 8, 3, avx2=True),
 ]
+GPU_JOBS = [
+    Job("inception_v3", 299, 68, 30, device="cuda", members=5),
+    Job("resnet18", 512, 8, 100, device="cuda", members=5),
+]
 
 
-def run_pytorch(mode: str, network: str, size: int, batch: int, steps: int) -> None:
+def run_pytorch(mode: str, network: str, size: int, batch: int, steps: int, device: str) -> None:
     import timm
     import torch
 
-    layout = torch.contiguous_format if mode == "default" else torch.channels_last
-    model = timm.create_model(network, num_classes=CLASSES).to(memory_format=layout)
-    optimiser = torch.optim.Adam(model.parameters(), lr=1e-4, fused=mode != "default")
-    forward = torch.compile(model) if "compiled" in mode else model
-    pictures = torch.randn(batch, 3, size, size).contiguous(memory_format=layout)
-    targets = torch.arange(batch) % CLASSES
+    is_gpu, is_tuned = device == "cuda", mode != "default"
+    torch.backends.cudnn.benchmark = is_tuned
+    layout = torch.channels_last if is_tuned else torch.contiguous_format
+    model = timm.create_model(network, num_classes=CLASSES).to(device, memory_format=layout)
+    optimiser = torch.optim.Adam(model.parameters(), lr=1e-4, fused=True if is_tuned else None)
+    forward = torch.compile(model, mode="reduce-overhead" if is_gpu else None) if "compiled" in mode else model
+    pictures = torch.randn(batch, 3, size, size, device=device).contiguous(memory_format=layout)
+    targets = torch.arange(batch, device=device) % CLASSES
+    # Waiting for a card after every step would slow it, so steps are timed in groups.
+    group = 5 if is_gpu else 1
     for _ in range(steps):
         start = time.perf_counter()
-        optimiser.zero_grad()
-        with torch.autocast("cpu", torch.bfloat16, enabled="bf16" in mode):
-            loss = torch.nn.functional.cross_entropy(forward(pictures), targets)
-        torch.autograd.backward(loss)
-        optimiser.step()
-        print(time.perf_counter() - start)
+        for _ in range(group):
+            optimiser.zero_grad()
+            with torch.autocast(device, torch.bfloat16, enabled="bf16" in mode):
+                loss = torch.nn.functional.cross_entropy(forward(pictures), targets)
+            torch.autograd.backward(loss)
+            optimiser.step()
+        if is_gpu:
+            torch.cuda.synchronize()
+        print((time.perf_counter() - start) / group)
 
 
-def rate(command: list[str], job: Job) -> float:
-    """Images a second."""
-    arguments = [job.network, str(job.size), str(job.batch), str(WARM_UP + job.steps)]
+def rate(command: list[str], job: Job, *rest: str) -> float:
+    """Images a second, for one member."""
+    arguments = [job.network, str(job.size), str(job.batch), str(WARM_UP + job.steps), job.device, *rest]
     environment = os.environ | TUNED_ALLOCATOR | (HELD_TO_AVX2 if job.avx2 else {})
     seconds = subprocess.run(command + arguments, env=environment, check=True, stdout=subprocess.PIPE).stdout.split()
     return job.batch / statistics.median(map(float, seconds[WARM_UP:]))
@@ -77,20 +92,25 @@ def rate(command: list[str], job: Job) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=len(JOBS), help="run only the first so many")
-    parser.add_argument("--peer", nargs=5, help=argparse.SUPPRESS)
+    parser.add_argument("--jobs", type=int, nargs="+", help="run only these, counted from 1")
+    parser.add_argument("--gpu", action="store_true", help="time an NVIDIA card")
+    parser.add_argument("--engine", default=str(ENGINE), help="the program built from training_speed.rs")
+    parser.add_argument("--peer", nargs=6, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.peer:
-        mode, network, size, batch, steps = options.peer
-        run_pytorch(mode, network, int(size), int(batch), int(steps))
+        mode, network, size, batch, steps, device = options.peer
+        run_pytorch(mode, network, int(size), int(batch), int(steps), device)
         return
     print("| network | size | batch | path | fundus | PyTorch's modes | ratio to the fastest |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
-    for number, job in enumerate(JOBS[: options.jobs]):
-        modes = ["f32", "f32 compiled"] if job.avx2 else ["bf16", "bf16 compiled"]
-        modes += ["default"] if number < 2 or job.avx2 else []
+    for number, job in enumerate(GPU_JOBS if options.gpu else JOBS, 1):
+        # Without AVX-512, the jobs that are held to AVX2 would only repeat the others.
+        if (options.jobs and number not in options.jobs) or (job.avx2 and not HAS_AVX512):
+            continue
+        modes = ["bf16", "bf16 compiled"] if options.gpu or (HAS_BF16 and not job.avx2) else ["f32", "f32 compiled"]
+        modes += ["default"] if number <= 2 or job.avx2 else []
         peers = {mode: rate([sys.executable, __file__, "--peer", mode], job) for mode in modes}
-        ours = rate([str(ENGINE)], job)
+        ours = job.members * rate([options.engine], job, str(job.members))
         listed = ", ".join(f"{mode} {value:.1f}" for mode, value in peers.items())
         path, ratio = "AVX2" if job.avx2 else "fastest", ours / max(peers.values())
         print(

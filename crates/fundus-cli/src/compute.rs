@@ -1,5 +1,6 @@
 //! The `--device` and `--threads` options.
 
+use fundus::cache::Cache;
 use fundus::nn::{Device, DeviceChoice};
 
 #[derive(clap::Args)]
@@ -32,6 +33,14 @@ impl Compute {
     /// Sizes the thread pool and opens the device.
     pub fn open(&self) -> anyhow::Result<Device> {
         self.threads.apply()?;
-        Ok(Device::open(self.device)?)
+        let timings = Cache::open().ok().map(|cache| cache.timings());
+        let device = Device::open_remembering(self.device, timings.as_deref())?;
+        if let DeviceChoice::Cuda(_) = self.device {
+            eprintln!(
+                "Using {device}. The CUDA back end has not been tested on a card: check its \
+                 results against those of --device cpu."
+            );
+        }
+        Ok(device)
     }
 }

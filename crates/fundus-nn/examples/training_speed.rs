@@ -1,21 +1,25 @@
 //! Times training steps, augmentation included, and prints each step's seconds.
 //!
-//! `training_speed NETWORK SIZE BATCH STEPS`; `scripts/bench_training.py` runs it beside PyTorch.
+//! `training_speed NETWORK SIZE BATCH STEPS [DEVICE MEMBERS]`; `scripts/bench_training.py` runs it
+//! beside PyTorch. With several members, each takes a step at once and the time is that of them all.
 
 use std::time::Instant;
 
 use fundus_nn::{
-    Batch, ColourMap, Device, DeviceChoice, Loss, Network, Normalisation, Optimiser, Picture,
-    Trainer, Training, Warp,
+    Batch, ColourMap, Device, Loss, Network, Normalisation, Optimiser, Picture, Trainer, Training,
+    Warp,
 };
 use rand::{RngExt, SeedableRng};
 
 const CLASSES: usize = 4;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [network, size, batch, steps] = &arguments[..] else {
-        return Err("usage: training_speed NETWORK SIZE BATCH STEPS".into());
+    let mut arguments: Vec<String> = std::env::args().skip(1).collect();
+    if arguments.len() == 4 {
+        arguments.extend(["cpu".into(), "1".into()]);
+    }
+    let [network, size, batch, steps, device, members] = &arguments[..] else {
+        return Err("usage: training_speed NETWORK SIZE BATCH STEPS [DEVICE MEMBERS]".into());
     };
     let (size, batch): (usize, usize) = (size.parse()?, batch.parse()?);
     let network = Network {
@@ -33,12 +37,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         frozen_stages: 0,
         averaging: None,
     };
-    let mut trainer = Trainer::new(
-        &Device::open(DeviceChoice::Cpu)?,
-        &network,
-        &network.random_weights(0),
-        &training,
-    )?;
+    let device = Device::open(device.parse()?)?;
+    let trainer = |seed| Trainer::new(&device, &network, &network.random_weights(seed), &training);
+    let mut trainers = (0..members.parse()?).map(trainer).collect::<Result<Vec<_>, _>>()?;
 
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
     let pixels: Vec<u8> = (0..batch * size * size * 3).map(|_| random.random()).collect();
@@ -58,7 +59,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             }
         };
         let pictures: Vec<Picture> = pixels.chunks(size * size * 3).map(augment).collect();
-        trainer.step(Batch { pictures: &pictures, targets: &targets, shifts: &shifts }, 1e-4)?;
+        let batch = Batch { pictures: &pictures, targets: &targets, shifts: &shifts };
+        std::thread::scope(|scope| {
+            for trainer in &mut trainers {
+                scope.spawn(move || trainer.step(batch, 1e-4).expect("a step"));
+            }
+        });
         println!("{}", start.elapsed().as_secs_f64());
     }
     Ok(())

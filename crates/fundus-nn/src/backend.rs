@@ -14,6 +14,8 @@ pub(crate) struct Capabilities {
     pub arithmetic: Arithmetic,
     /// Whether a convolution can give batch norm's sums as it writes its output.
     pub convolution_sums: bool,
+    /// The instructions for which a buffer keeps its bytes after its last use.
+    pub linger: usize,
 }
 
 /// What changes from one run of a plan to the next.
@@ -40,6 +42,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// The same hardware, computing in f32.
     fn in_f32(&self) -> Result<Arc<dyn Backend>, Error>;
+
+    /// What is left of its memory, if it has its own.
+    fn free_bytes(&self) -> Result<Option<usize>, Error> {
+        Ok(None)
+    }
 
     /// Chooses the kernels, and takes in the layers that are not trained from their `members`.
     fn compile(&self, plan: &Plan, members: &[&dyn Tensors]) -> Result<Box<dyn Program>, Error>;

@@ -1,20 +1,31 @@
 //! Choosing the hardware.
 
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::Error;
 use crate::backend::Backend;
-use crate::cpu::{self, Path};
+use crate::{cpu, cuda};
 
-/// The environment variable that holds the CPU to a slower path: `portable` or `avx2`.
-const PATH_VARIABLE: &str = "FUNDUS_CPU";
+/// The meaning of an environment variable that holds a device to a slower path.
+fn setting<T: Copy>(variable: &str, usual: T, others: &[(&str, T)]) -> Result<T, Error> {
+    let value = std::env::var_os(variable).unwrap_or_default();
+    match others.iter().find(|(name, _)| value == *name) {
+        Some(&(_, meaning)) => Ok(meaning),
+        None if value.is_empty() => Ok(usual),
+        None => {
+            let names: Vec<_> = others.iter().map(|&(name, _)| name).collect();
+            Err(Error::mismatch(variable, names.join(" or "), value.display()))
+        }
+    }
+}
 
 /// The hardware that the user asks for: `auto`, `cpu`, `cuda` or `cuda:N`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DeviceChoice {
-    /// The fastest that can be used.
+    /// The processor, until the CUDA back end has been tested on a card.
     #[default]
     Auto,
     /// The processor.
@@ -40,7 +51,9 @@ impl FromStr for DeviceChoice {
 }
 
 /// How activations and filters are held. Sums and trained weights are always f32.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Arithmetic {
     /// 32 bits.
@@ -64,19 +77,22 @@ pub struct Device(pub(crate) Arc<dyn Backend>);
 impl Device {
     /// Opens the chosen hardware; it never takes another in its place.
     pub fn open(choice: DeviceChoice) -> Result<Self, Error> {
-        if let DeviceChoice::Cuda(_) = choice {
-            return Err(Error::Device(
-                "this version has no CUDA back end: use `--device cpu`".into(),
-            ));
-        }
-        let path =
-            match std::env::var_os(PATH_VARIABLE).unwrap_or_default().to_string_lossy().as_ref() {
-                "" => Path::Fastest,
-                "portable" => Path::Portable,
-                "avx2" => Path::Avx2,
-                other => return Err(Error::mismatch(PATH_VARIABLE, "portable or avx2", other)),
-            };
-        Ok(Self(cpu::open(path)))
+        Self::open_remembering(choice, None)
+    }
+
+    /// The same, with a file in which a card's timings are kept for later runs.
+    pub fn open_remembering(choice: DeviceChoice, timings: Option<&Path>) -> Result<Self, Error> {
+        Ok(Self(match choice {
+            DeviceChoice::Auto | DeviceChoice::Cpu => {
+                let slower = [("portable", cpu::Path::Portable), ("avx2", cpu::Path::Avx2)];
+                cpu::open(setting("FUNDUS_CPU", cpu::Path::Fastest, &slower)?)
+            }
+            DeviceChoice::Cuda(number) => {
+                let coarsest =
+                    setting("FUNDUS_GPU", Arithmetic::Bf16, &[("f32", Arithmetic::F32)])?;
+                cuda::open(number, coarsest, timings)?
+            }
+        }))
     }
 
     /// What it computes in.

@@ -36,6 +36,19 @@ pub enum Error {
     /// The plan's memory could not be had.
     #[error("cannot get {} MB of memory: lower the batch or the size", .0 >> 20)]
     OutOfMemory(usize),
+    /// A training step does not fit on the card.
+    #[error("the card has {} MB free, too little for a batch of {batch}: {}", .free >> 20, match .fitting {
+        0 | 1 => "lower the size".into(),
+        fitting => format!("one of about {fitting} would fit"),
+    })]
+    BatchTooLarge {
+        /// Bytes.
+        free: usize,
+        /// The batch that was asked for.
+        batch: usize,
+        /// The largest that would fit.
+        fitting: usize,
+    },
     /// The loss or an output is infinite or not a number.
     #[error("the network's output is not finite")]
     NotFinite,

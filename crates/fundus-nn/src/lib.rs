@@ -6,6 +6,7 @@
 
 mod backend;
 mod cpu;
+mod cuda;
 mod device;
 mod error;
 mod graph;
@@ -15,6 +16,7 @@ mod optimiser;
 mod picture;
 mod plan;
 mod predictor;
+mod room;
 #[cfg(test)]
 mod tests;
 mod trainer;

@@ -1,7 +1,5 @@
 //! What training minimises.
 
-use crate::Error;
-
 /// A loss over a batch's logits.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Loss {
@@ -19,9 +17,10 @@ pub enum Loss {
 }
 
 impl Loss {
-    pub(crate) fn check(&self, outputs: usize) -> Result<(), Error> {
+    /// One a class.
+    pub(crate) fn weights(&self) -> &[f32] {
         let (Self::Softmax { class_weights: weights }
         | Self::Sigmoid { positive_weights: weights }) = self;
-        Error::check_count("the class weights", outputs, weights.len())
+        weights
     }
 }

@@ -4,7 +4,9 @@ use crate::backend::{Inputs, Instance, Sharing};
 use crate::plan::{
     TrainingPlan, Variable, View, from_engine_order, plan_training, to_engine_order,
 };
-use crate::{Device, Error, Graph, Loss, Network, Optimiser, Picture, Tensor, Tensors, Weights};
+use crate::{
+    Device, Error, Graph, Loss, Network, Optimiser, Picture, Tensor, Tensors, Weights, room,
+};
 
 /// In a trainer's state, what goes before a tensor's name for its moments and its average.
 const MOMENTS: [&str; 2] = ["first_moment/", "second_moment/"];
@@ -92,10 +94,13 @@ impl Trainer {
                 training.batch,
             ));
         }
-        training.loss.check(graph.outputs)?;
+        Error::check_count("the class weights", graph.outputs, training.loss.weights().len())?;
         let TrainingPlan { plan, variables, loss, logits } =
             plan_training(graph, training, device.0.capabilities());
-        let mut instance = device.0.compile(&plan, &[state])?.instantiate(Sharing::Alone)?;
+        let instance =
+            device.0.compile(&plan, &[state]).and_then(|it| it.instantiate(Sharing::Alone));
+        let mut instance =
+            instance.map_err(|error| room::explain(error, device, graph, training))?;
         let steps = load(&mut *instance, &variables, state)?;
         let mut frozen = Weights::default();
         for (name, shape) in graph

@@ -14,6 +14,8 @@ mod augment;
 mod bf16;
 mod context;
 mod convolution;
+#[cfg(all(test, target_arch = "x86_64"))]
+mod emulated;
 mod head;
 mod isa;
 mod memory;
@@ -72,6 +74,16 @@ pub(crate) fn open(path: Path) -> Arc<dyn Backend> {
     }
 }
 
+/// Stands in for bf16 where the processor has none.
+#[cfg(test)]
+pub(crate) fn emulated() -> Option<Arc<dyn Backend>> {
+    #[cfg(target_arch = "x86_64")]
+    if let (None, Some(simd)) = (bf16::Bf16::detect(), Level::new().as_avx2()) {
+        return Some(Arc::new(Cpu { isa: emulated::Emulated(simd), name: "emulated bf16" }));
+    }
+    None
+}
+
 struct Cpu<I> {
     isa: I,
     name: &'static str,
@@ -84,7 +96,7 @@ impl<I: Isa> Backend for Cpu<I> {
 
     fn capabilities(&self) -> Capabilities {
         let arithmetic = if I::PAIR == 2 { Arithmetic::Bf16 } else { Arithmetic::F32 };
-        Capabilities { arithmetic, convolution_sums: true }
+        Capabilities { arithmetic, convolution_sums: true, linger: 0 }
     }
 
     fn in_f32(&self) -> Result<Arc<dyn Backend>, Error> {

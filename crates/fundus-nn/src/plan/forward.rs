@@ -76,7 +76,7 @@ impl<'a> Lowering<'a> {
         batch: usize,
         frozen_stages: usize,
     ) -> Self {
-        let mut draft = Draft::new(capabilities.arithmetic.bytes());
+        let mut draft = Draft::new(capabilities);
         let (stem, _) = graph.convolutions().next().expect("a network starts with a convolution");
         let (border, mut shape) = (stem.window.padding, graph.shape(Graph::INPUT));
         let (size, normalisation) = (shape.height, graph.normalisation);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Element, Instruction, Plan, View};
 use crate::Shape;
+use crate::backend::Capabilities;
 
 /// Buffers start on a multiple of this, and are followed by this much that nothing writes, so that
 /// a kernel may load a whole vector at a buffer's end.
@@ -21,13 +22,13 @@ pub(super) enum Lifetime {
 /// A plan under construction.
 pub(super) struct Draft {
     pub instructions: Vec<Instruction>,
-    activation_bytes: usize,
+    capabilities: Capabilities,
     buffers: Vec<(usize, Lifetime)>,
 }
 
 impl Draft {
-    pub fn new(activation_bytes: usize) -> Self {
-        Self { instructions: Vec::new(), activation_bytes, buffers: Vec::new() }
+    pub fn new(capabilities: Capabilities) -> Self {
+        Self { instructions: Vec::new(), capabilities, buffers: Vec::new() }
     }
 
     pub fn push(&mut self, instruction: Instruction) {
@@ -53,7 +54,7 @@ impl Draft {
             channels,
             pitch: channels,
         };
-        let bytes = view.len() * if element == Element::F32 { 4 } else { self.activation_bytes };
+        let bytes = view.len() * element.bytes(self.capabilities.arithmetic);
         self.buffers.push((bytes.next_multiple_of(ALIGNMENT) + ALIGNMENT, lifetime));
         view
     }
@@ -75,7 +76,8 @@ impl Draft {
         for (index, instruction) in self.instructions.iter().enumerate() {
             let access = instruction.access();
             for view in access.reads.iter().chain(&access.writes) {
-                lives[view.buffer].get_or_insert(index..index).end = index + 1;
+                lives[view.buffer].get_or_insert(index..index).end =
+                    index + 1 + self.capabilities.linger;
             }
         }
         let mut buffers = vec![0..0; self.buffers.len()];
@@ -121,7 +123,6 @@ impl Plan {
     /// For each instruction, the earlier ones that it must wait for, through data or through reused
     /// memory. Any order that keeps these edges gives the same result, so a device with several
     /// queues can run the rest side by side.
-    #[cfg_attr(not(test), expect(dead_code, reason = "the CPU runs instructions in their order"))]
     pub fn dependencies(&self) -> Vec<Vec<usize>> {
         let channels = |view: &View| view.first_channel..view.first_channel + view.channels;
         let collide = |one: &View, other: &View| {

@@ -22,6 +22,12 @@ pub(crate) enum Element {
     F32,
 }
 
+impl Element {
+    pub fn bytes(self, arithmetic: crate::Arithmetic) -> usize {
+        if self == Self::F32 { size_of::<f32>() } else { arithmetic.bytes() }
+    }
+}
+
 /// Some channels of a buffer. A concatenation is its parts written side by side into one buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct View {

@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::cases::{self, Body, Layer, Task};
-use super::{against_pytorch, devices, is_bf16, plain};
+use super::{against_pytorch, is_bf16, plain};
 use crate::backend::{Capabilities, Inputs, Instance, Sharing};
 use crate::plan::{Plan, Variable, plan_inference, plan_training};
 use crate::{ColourMap, Device, Graph, Optimiser, Picture, Training, Warp, Weights, trainer};
@@ -59,6 +59,7 @@ fn check_plan(
 }
 
 fn check_graph(
+    device: &Device,
     graph: &Graph,
     training: &Training,
     task: Task,
@@ -71,19 +72,17 @@ fn check_graph(
         batch: labels.with(pictures),
         coefficients: Optimiser::AdamW.coefficients(3, 0.01, 0.1, 0.9),
     };
-    for device in devices() {
-        let capabilities = Capabilities { convolution_sums, ..device.0.capabilities() };
-        let step = plan_training(graph, training, capabilities);
-        check_plan(&device, &step.plan, &step.variables, &weights, &inputs);
-        let (plan, _) = plan_inference(graph, &[(&weights, 0)], capabilities).unwrap();
-        check_plan(
-            &device,
-            &plan,
-            &[],
-            &weights,
-            &Inputs { batch: labels.with(&pictures[..1]), ..inputs },
-        );
-    }
+    let capabilities = Capabilities { convolution_sums, ..device.0.capabilities() };
+    let step = plan_training(graph, training, capabilities);
+    check_plan(device, &step.plan, &step.variables, &weights, &inputs);
+    let (plan, _) = plan_inference(graph, &[(&weights, 0)], capabilities).unwrap();
+    check_plan(
+        device,
+        &plan,
+        &[],
+        &weights,
+        &Inputs { batch: labels.with(&pictures[..1]), ..inputs },
+    );
 }
 
 fn layer(
@@ -96,10 +95,11 @@ fn layer(
     Layer::Convolution { input, size, stride, padding, channels, shortcut: None, relu: true }
 }
 
-fn check_layers(layers: Vec<Layer>, size: usize, batch: usize) {
+fn check_layers(device: &Device, layers: Vec<Layer>, size: usize, batch: usize) {
     let pixels = cases::pixels(0, batch, size);
     let training = Task::Softmax.training(size, batch);
     check_graph(
+        device,
         &Body::Layers(layers).graph(size),
         &training,
         Task::Softmax,
@@ -108,8 +108,7 @@ fn check_layers(layers: Vec<Layer>, size: usize, batch: usize) {
     );
 }
 
-#[test]
-fn convolutions_of_any_geometry() {
+fn convolutions_of_any_geometry(device: &Device) {
     let mut random = ChaCha8Rng::seed_from_u64(1);
     for _ in 0..40 {
         let [inputs, outputs] = [(); 2].map(|()| *[16, 32, 48, 80].choose(&mut random).unwrap());
@@ -118,6 +117,7 @@ fn convolutions_of_any_geometry() {
         let padding = size.map(|length| random.random_range(0..=length / 2));
         let tested = layer(1, size, random.random_range(1..=3), padding, outputs);
         check_layers(
+            device,
             vec![layer(0, [3, 3], 1, [1, 1], inputs), tested],
             random.random_range(7..=13),
             random.random_range(2..=3),
@@ -126,8 +126,7 @@ fn convolutions_of_any_geometry() {
 }
 
 /// Large enough for Winograd's form, several slices, several blocks and several groups of panels.
-#[test]
-fn convolutions_that_are_cut_into_many_tasks() {
+fn convolutions_that_are_cut_into_many_tasks(device: &Device) {
     for (size, batch, inputs, filter, padding, outputs) in [
         (47, 3, 32, [3, 3], [1, 1], 48),
         (16, 5, 160, [3, 3], [0, 0], 208),
@@ -139,6 +138,7 @@ fn convolutions_that_are_cut_into_many_tasks() {
         (31, 4, 32, [3, 1], [1, 0], 32),
     ] {
         check_layers(
+            device,
             vec![layer(0, [3, 3], 1, [1, 1], inputs), layer(1, filter, 1, padding, outputs)],
             size,
             batch,
@@ -146,8 +146,7 @@ fn convolutions_that_are_cut_into_many_tasks() {
     }
 }
 
-#[test]
-fn every_other_kernel_fused_and_not() {
+fn every_other_kernel_fused_and_not(device: &Device) {
     let colour = ColourMap {
         gamma: 1.3,
         matrix: [[1.1, 0.2, 0.0], [-0.1, 0.9, 0.1], [0.0, 0.3, 0.8]],
@@ -166,6 +165,7 @@ fn every_other_kernel_fused_and_not() {
         let training =
             Training { averaging: Some(0.9), ..case.task.training(case.size, case.batch) };
         check_graph(
+            device,
             &case.network.graph(case.size),
             &training,
             case.task,
@@ -175,9 +175,7 @@ fn every_other_kernel_fused_and_not() {
     }
 }
 
-#[test]
-fn any_order_that_keeps_the_dependencies_gives_the_same_weights() {
-    let device = &devices()[0];
+fn any_order_that_keeps_the_dependencies_gives_the_same_weights(device: &Device) {
     for case in against_pytorch::small_networks() {
         let graph = case.network.graph(case.size);
         let (weights, pixels) = (cases::weights(&graph), cases::pixels(0, case.batch, case.size));
@@ -213,3 +211,10 @@ fn any_order_that_keeps_the_dependencies_gives_the_same_weights() {
         assert!(planned == shuffled);
     }
 }
+
+on_every_back_end!(
+    convolutions_of_any_geometry,
+    convolutions_that_are_cut_into_many_tasks,
+    every_other_kernel_fused_and_not,
+    any_order_that_keeps_the_dependencies_gives_the_same_weights,
+);

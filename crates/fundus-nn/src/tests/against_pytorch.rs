@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::cases::{self, Body, Task};
-use super::{devices, is_bf16, relative_error};
+use super::{is_bf16, relative_error};
 use crate::{
     Architecture, Device, Network, Normalisation, Optimiser, Predictor, Trainer, Training, Weights,
 };
@@ -121,21 +121,16 @@ impl TrainingCase {
     }
 }
 
-#[test]
-fn logits_of_every_architecture() {
+fn logits_of_every_architecture(device: &Device) {
     for (index, case) in reference().logits.iter().enumerate() {
         let graph = case.network.graph(case.size);
         let weights = cases::weights(&graph);
-        for device in devices() {
-            let predictor = Predictor::on_graph(&device, &graph, &weights);
-            case.logits.check_logits(&device, &format!("logits {index}"), &predictor, case.size);
-        }
+        let predictor = Predictor::on_graph(device, &graph, &weights);
+        case.logits.check_logits(device, &format!("logits {index}"), &predictor, case.size);
     }
 }
 
-#[test]
-#[ignore = "downloads weights"]
-fn logits_of_pretrained_networks() {
+fn logits_of_pretrained_networks(device: &Device) {
     for case in reference().pretrained {
         let (owner, name) = case.repository.split_once('/').unwrap();
         let file = hf_hub::HFClientSync::new()
@@ -151,58 +146,52 @@ fn logits_of_pretrained_networks() {
             outputs: 1000,
             normalisation: case.normalisation,
         };
-        for device in devices() {
-            let predictor =
-                Predictor::on_graph(&device, &network.graph(case.size).unwrap(), &weights);
-            case.logits.check_logits(&device, &case.repository, &predictor, case.size);
-        }
+        let predictor = Predictor::on_graph(device, &network.graph(case.size).unwrap(), &weights);
+        case.logits.check_logits(device, &case.repository, &predictor, case.size);
     }
 }
 
-#[test]
-fn gradients() {
+fn gradients(device: &Device) {
     for (index, case) in reference().gradients.iter().enumerate() {
-        for device in devices() {
-            let (_, _, state) = case.run(&device, 1);
-            // After one step, Adam's first moment is a tenth of the gradient.
-            let gradient = |name: &str| {
-                state
-                    .get(&format!("first_moment/{name}"))
-                    .unwrap()
-                    .values
-                    .iter()
-                    .map(|m| 10.0 * m)
-                    .collect()
-            };
-            case.expected["gradients"].check(
-                &device,
-                &format!("gradients {index}"),
-                SWITCHED,
-                gradient,
-            );
+        let (_, _, state) = case.run(device, 1);
+        // After one step, Adam's first moment is a tenth of the gradient.
+        let gradient = |name: &str| {
+            state
+                .get(&format!("first_moment/{name}"))
+                .unwrap()
+                .values
+                .iter()
+                .map(|m| 10.0 * m)
+                .collect()
+        };
+        case.expected["gradients"].check(device, &format!("gradients {index}"), SWITCHED, gradient);
+    }
+}
+
+fn ten_steps_of_each_optimiser(device: &Device) {
+    for (index, case) in reference().steps.iter().enumerate() {
+        let (losses, start, end) = case.run(device, 10);
+        let change = |name: &str| {
+            end.get(name)
+                .unwrap()
+                .values
+                .iter()
+                .zip(&start.get(name).unwrap().values)
+                .map(|(end, start)| end - start)
+                .collect()
+        };
+        let what = |group: &str| format!("{group} {index}, {:?}", case.optimiser);
+        case.expected["losses"].check(device, &what("losses"), 1e-3, |_| losses.clone());
+        for group in ["weight changes", "running statistics changes"] {
+            case.expected[group].check(device, &what(group), SWITCHED, change);
         }
     }
 }
 
-#[test]
-fn ten_steps_of_each_optimiser() {
-    for (index, case) in reference().steps.iter().enumerate() {
-        for device in devices() {
-            let (losses, start, end) = case.run(&device, 10);
-            let change = |name: &str| {
-                end.get(name)
-                    .unwrap()
-                    .values
-                    .iter()
-                    .zip(&start.get(name).unwrap().values)
-                    .map(|(end, start)| end - start)
-                    .collect()
-            };
-            let what = |group: &str| format!("{group} {index}, {:?}", case.optimiser);
-            case.expected["losses"].check(&device, &what("losses"), 1e-3, |_| losses.clone());
-            for group in ["weight changes", "running statistics changes"] {
-                case.expected[group].check(&device, &what(group), SWITCHED, change);
-            }
-        }
-    }
-}
+on_every_back_end!(
+    logits_of_every_architecture,
+    #[ignore = "downloads weights"]
+    logits_of_pretrained_networks,
+    gradients,
+    ten_steps_of_each_optimiser,
+);

@@ -1,7 +1,7 @@
 //! What the public types promise.
 
 use super::cases::{self, CLASSES, Task};
-use super::{devices, relative_error};
+use super::relative_error;
 use crate::plan::plan_training;
 use crate::*;
 
@@ -17,9 +17,9 @@ fn training() -> Training {
     Training { averaging: Some(0.9), ..Task::Sigmoid.training(SIZE, BATCH) }
 }
 
-fn predictor<W: Tensors>(members: impl IntoIterator<Item = W>) -> Predictor {
+fn predictor<W: Tensors>(device: &Device, members: impl IntoIterator<Item = W>) -> Predictor {
     let member = |weights| Member { network: NETWORK, size: SIZE, weights };
-    Predictor::new(&devices()[0], &Vec::from_iter(members.into_iter().map(member))).unwrap()
+    Predictor::new(device, &Vec::from_iter(members.into_iter().map(member))).unwrap()
 }
 
 fn train(trainer: &mut Trainer, steps: std::ops::Range<usize>) {
@@ -31,9 +31,8 @@ fn train(trainer: &mut Trainer, steps: std::ops::Range<usize>) {
     }
 }
 
-#[test]
-fn neither_resuming_nor_the_thread_count_changes_a_bit() {
-    let (device, start) = (&devices()[0], NETWORK.random_weights(1));
+fn neither_resuming_nor_the_thread_count_changes_a_bit(device: &Device) {
+    let start = NETWORK.random_weights(1);
     let pool = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
     let mut straight = Trainer::new(device, &NETWORK, &start, &training()).unwrap();
     pool(1).install(|| train(&mut straight, 0..2));
@@ -45,9 +44,8 @@ fn neither_resuming_nor_the_thread_count_changes_a_bit() {
     assert!(straight.weights() != start);
 }
 
-#[test]
-fn frozen_stages_keep_their_weights_and_can_thaw() {
-    let (device, start) = (&devices()[0], cases::weights(&NETWORK.graph(SIZE).unwrap()));
+fn frozen_stages_keep_their_weights_and_can_thaw(device: &Device) {
+    let start = cases::weights(&NETWORK.graph(SIZE).unwrap());
     let changed = |weights: &Weights, name: &str| weights.get(name) != start.get(name);
     for (frozen_stages, last_frozen, first_trained) in [
         (2, "layer1.1.bn2.running_mean", "layer2.0.conv1.weight"),
@@ -67,9 +65,8 @@ fn frozen_stages_keep_their_weights_and_can_thaw() {
     }
 }
 
-#[test]
-fn a_diverged_network_is_an_error() {
-    let (device, pixels) = (&devices()[0], cases::pixels(0, BATCH, SIZE));
+fn a_diverged_network_is_an_error(device: &Device) {
+    let pixels = cases::pixels(0, BATCH, SIZE);
     let mut weights = cases::weights(&NETWORK.graph(SIZE).unwrap());
     weights.get_mut("conv1.weight").unwrap().values[0] = f32::NAN;
     let pictures = cases::pictures(&pixels, SIZE);
@@ -78,26 +75,25 @@ fn a_diverged_network_is_an_error() {
         trainer.step(Task::Sigmoid.labels(0, BATCH).with(&pictures), 1e-3),
         Err(Error::NotFinite)
     ));
-    assert!(matches!(predictor([weights]).predict(&pictures[0]), Err(Error::NotFinite)));
+    assert!(matches!(predictor(device, [weights]).predict(&pictures[0]), Err(Error::NotFinite)));
 }
 
-#[test]
-fn an_answer_does_not_depend_on_the_one_before_and_survives_int8_storage() {
+fn an_answer_does_not_depend_on_the_one_before_and_survives_int8_storage(device: &Device) {
     let pixels = cases::pixels(0, 2, SIZE);
     let (weights, pictures) =
         (cases::weights(&NETWORK.graph(SIZE).unwrap()), cases::pictures(&pixels, SIZE));
     let bytes = weights.to_safetensors(Storage::Int8);
-    let exact = predictor([weights]);
+    let exact = predictor(device, [weights]);
     let [first, other, again] = [0, 1, 0].map(|at| exact.predict(&pictures[at]).unwrap());
     assert!(first == again && first != other);
 
     assert!(bytes.len() < 11_400_000);
-    let rounded = predictor([WeightsFile::open(&bytes).unwrap()]).predict(&pictures[0]).unwrap();
+    let rounded =
+        predictor(device, [WeightsFile::open(&bytes).unwrap()]).predict(&pictures[0]).unwrap();
     assert!(relative_error(&rounded[0].logits, &first[0].logits) < 0.05);
 }
 
-#[test]
-fn members_that_begin_alike_answer_as_each_would_alone() {
+fn members_that_begin_alike_answer_as_each_would_alone(device: &Device) {
     let pixels = cases::pixels(0, 1, SIZE);
     let (start, picture) =
         (cases::weights(&NETWORK.graph(SIZE).unwrap()), Picture::plain(&pixels, SIZE));
@@ -108,18 +104,16 @@ fn members_that_begin_alike_answer_as_each_would_alone() {
         weights
     });
     let members = [&members[..], &members[..1]].concat();
-    let alone = |weights: &Weights| predictor([weights.clone()]).predict(&picture).unwrap();
+    let alone = |weights: &Weights| predictor(device, [weights.clone()]).predict(&picture).unwrap();
     let expected: Vec<Output> = members.iter().flat_map(alone).collect();
     assert!((1..4).all(|member| expected[member] != expected[0]));
-    assert!(predictor(members).predict(&picture).unwrap() == expected);
+    assert!(predictor(device, members).predict(&picture).unwrap() == expected);
 }
 
-#[test]
-fn what_does_not_fit_is_refused() {
-    let device = &devices()[0];
+fn what_does_not_fit_is_refused(device: &Device) {
     let weights = NETWORK.random_weights(0);
     let other = |architecture| Network { architecture, ..NETWORK };
-    let predictor = predictor([weights.clone()]);
+    let predictor = predictor(device, [weights.clone()]);
     let failures = [
         (
             other(Architecture::ResNet34).with_new_head(&weights, 0).err(),
@@ -153,8 +147,17 @@ fn what_does_not_fit_is_refused() {
 fn inception_at_the_papers_batch_plans_under_four_gigabytes_in_bf16() {
     let network = Network { architecture: Architecture::InceptionV3, ..NETWORK };
     let capabilities =
-        backend::Capabilities { arithmetic: Arithmetic::Bf16, convolution_sums: true };
+        backend::Capabilities { arithmetic: Arithmetic::Bf16, convolution_sums: true, linger: 0 };
     let step =
         plan_training(&network.graph(299).unwrap(), &Task::Softmax.training(299, 68), capabilities);
     assert!(step.plan.bytes < 4_000_000_000);
 }
+
+on_every_back_end!(
+    neither_resuming_nor_the_thread_count_changes_a_bit,
+    frozen_stages_keep_their_weights_and_can_thaw,
+    a_diverged_network_is_an_error,
+    an_answer_does_not_depend_on_the_one_before_and_survives_int8_storage,
+    members_that_begin_alike_answer_as_each_would_alone,
+    what_does_not_fit_is_refused,
+);

@@ -1,19 +1,42 @@
 //! One test body for every back end: each kernel against a slow, plain one, and whole networks
 //! against PyTorch's values, which `scripts/nn_reference.py` makes.
 
+/// Makes two tests of each function of a device: one for the CPU's paths, and one for a card's.
+macro_rules! on_every_back_end {
+    ($($(#[$attribute:meta])* $name:ident),* $(,)?) => {
+        mod on_cpu {
+            $(#[test] $(#[$attribute])* fn $name() { crate::tests::cpus().iter().for_each(super::$name) })*
+        }
+        mod on_card {
+            $(#[test] #[ignore = "needs an NVIDIA card"] fn $name() { crate::tests::cards().iter().for_each(super::$name) })*
+        }
+    };
+}
+
 mod against_plain;
 mod against_pytorch;
 mod behaviour;
-mod cases;
+pub(crate) mod cases;
 mod plain;
 
-use crate::cpu::{self, Path};
-use crate::{Arithmetic, Device};
+use std::sync::OnceLock;
 
-/// Every back end that this machine can run.
-fn devices() -> Vec<Device> {
-    let mut devices =
-        [Path::Fastest, Path::Portable, Path::Avx2].map(|path| Device(cpu::open(path))).to_vec();
+use crate::cpu::{self, Path};
+use crate::{Arithmetic, Device, DeviceChoice};
+
+/// The first card, in its own arithmetic and in f32.
+fn cards() -> &'static [Device] {
+    static CARDS: OnceLock<[Device; 2]> = OnceLock::new();
+    CARDS.get_or_init(|| {
+        let card = Device::open(DeviceChoice::Cuda(0)).unwrap();
+        [card.held_to(Arithmetic::F32).unwrap(), card]
+    })
+}
+
+/// Every path that this processor can run.
+fn cpus() -> Vec<Device> {
+    let paths = [Path::Fastest, Path::Portable, Path::Avx2].map(cpu::open);
+    let mut devices: Vec<_> = paths.into_iter().chain(cpu::emulated()).map(Device).collect();
     devices.dedup_by_key(|device| device.to_string());
     devices
 }

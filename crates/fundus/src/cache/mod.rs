@@ -131,6 +131,11 @@ impl Cache {
         &self.0.folder
     }
 
+    /// The file for a card's timings. Clearing leaves it, since it holds nothing of any photograph.
+    pub fn timings(&self) -> PathBuf {
+        self.0.folder.with_file_name("cuda-timings.tsv")
+    }
+
     /// The bound, in bytes.
     pub fn limit(&self) -> u64 {
         self.0.limit

@@ -1,0 +1,164 @@
+//! The back end for NVIDIA cards. Its libraries are loaded when a card is opened, so neither a build
+//! nor a run on the CPU needs them.
+//!
+//! # Safety
+//!
+//! A launch rests on two facts: its arguments are those that the kernel of that name declares, and
+//! the plan gives each view its own bytes for as long as it is in use.
+#![expect(unsafe_code, unsafe_op_in_unsafe_fn)]
+
+mod compile;
+mod convolution;
+mod cudnn;
+mod descriptor;
+mod inputs;
+mod launch;
+mod memory;
+mod program;
+mod schedule;
+mod steps;
+mod tuning;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use cudarc::driver::{CudaContext, CudaFunction, DriverError};
+use cudarc::nvrtc::Ptx;
+
+use crate::backend::{Backend, Capabilities, Program};
+use crate::plan::Plan;
+use crate::{Arithmetic, Error, Tensors};
+use tuning::Tuner;
+
+/// The compute capability from which a card has bf16.
+const FIRST_WITH_BF16: (i32, i32) = (8, 0);
+/// Instructions for which a buffer keeps its bytes after its last use. Reusing them at once would
+/// make branches wait for each other.
+const LINGER: usize = 48;
+
+/// With `coarsest` as f32, it computes in f32 on any card. Timings are remembered in `tuning`.
+pub(crate) fn open(
+    number: usize,
+    coarsest: Arithmetic,
+    tuning: Option<&Path>,
+) -> Result<Arc<dyn Backend>, Error> {
+    let version = check_libraries()?;
+    let cannot_start = |error| {
+        Error::Device(format!(
+            "CUDA cannot start ({}): mend that, or use `--device cpu`",
+            describe(error)
+        ))
+    };
+    let count = CudaContext::device_count().map_err(cannot_start)? as usize;
+    if number >= count {
+        return Err(Error::Device(format!(
+            "there is no card cuda:{number}: CUDA finds {count}, counted from 0. Name one, or use `--device cpu`"
+        )));
+    }
+    let context = CudaContext::new(number).map_err(cannot_start)?;
+    // SAFETY: each block of memory is used on one stream, or after that stream has been waited for.
+    unsafe { context.disable_event_tracking() };
+    let (name, capability) = (context.name()?, context.compute_capability()?);
+    let tuner = Tuner::new(
+        context.new_stream()?,
+        format!("{name}, cuDNN {version}"),
+        tuning.map(Path::to_owned),
+    )?;
+    let card = Arc::new(Card { tuner: Mutex::new(tuner), context, name, capability });
+    Cuda::on(card, if capability >= FIRST_WITH_BF16 { coarsest } else { Arithmetic::F32 })
+}
+
+/// Returns cuDNN's version. Calling into a library that is missing would panic.
+fn check_libraries() -> Result<usize, Error> {
+    let libraries = [
+        (cudarc::driver::sys::is_culib_present as unsafe fn() -> bool, "NVIDIA's driver (libcuda)"),
+        (cudarc::nvrtc::sys::is_culib_present, "NVRTC 12.8 or later (libnvrtc)"),
+        (cudarc::cudnn::sys::is_culib_present, "cuDNN 9 (libcudnn)"),
+    ];
+    let lacks = |what: &str| {
+        Error::Device(format!(
+            "cannot load {what}: install it and put it on the library path, or use `--device cpu`"
+        ))
+    };
+    // SAFETY: loading NVIDIA's libraries has no effect on this process's memory.
+    if let Some((_, name)) = libraries.iter().find(|(is_present, _)| !unsafe { is_present() }) {
+        return Err(lacks(name));
+    }
+    let mut driver = 0;
+    // SAFETY: it writes one number.
+    unsafe { cudarc::driver::sys::cuDriverGetVersion(&mut driver) }.result()?;
+    match cudarc::cudnn::result::get_version() {
+        _ if driver < 12_080 => Err(lacks("a driver for CUDA 12.8 or later")),
+        ..90_000 => Err(lacks(libraries[2].1)),
+        version => Ok(version),
+    }
+}
+
+struct Card {
+    tuner: Mutex<Tuner>,
+    context: Arc<CudaContext>,
+    name: String,
+    capability: (i32, i32),
+}
+
+impl Card {
+    /// Held for all that is done once: cuDNN's handle serves one thread at a time, and timings and
+    /// recordings are best left undisturbed.
+    fn lock(&self) -> Result<MutexGuard<'_, Tuner>, Error> {
+        self.context.bind_to_thread()?;
+        Ok(self.tuner.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// A card, with our kernels for one arithmetic.
+struct Cuda {
+    card: Arc<Card>,
+    arithmetic: Arithmetic,
+    kernels: HashMap<&'static str, CudaFunction>,
+}
+
+impl Cuda {
+    fn on(card: Arc<Card>, arithmetic: Arithmetic) -> Result<Arc<dyn Backend>, Error> {
+        let code = compile::compile(card.capability, arithmetic)?;
+        let module = card.context.load_module(Ptx::from_binary(code))?;
+        let kernels = compile::names().map(|name| Ok((name, module.load_function(name)?)));
+        let kernels = kernels.collect::<Result<_, Error>>()?;
+        Ok(Arc::new(Arc::new(Self { card, arithmetic, kernels })))
+    }
+}
+
+impl Backend for Arc<Cuda> {
+    fn name(&self) -> String {
+        let arithmetic = if self.arithmetic == Arithmetic::Bf16 { "bf16" } else { "f32" };
+        format!("cuda:{}, {}, {arithmetic}", self.card.context.ordinal(), self.card.name)
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { arithmetic: self.arithmetic, convolution_sums: false, linger: LINGER }
+    }
+
+    fn in_f32(&self) -> Result<Arc<dyn Backend>, Error> {
+        Cuda::on(self.card.clone(), Arithmetic::F32)
+    }
+
+    fn free_bytes(&self) -> Result<Option<usize>, Error> {
+        Ok(Some(self.card.context.mem_get_info()?.0))
+    }
+
+    fn compile(&self, plan: &Plan, members: &[&dyn Tensors]) -> Result<Box<dyn Program>, Error> {
+        Ok(Box::new(Arc::new(program::Compiled::new(self.clone(), plan, members)?)))
+    }
+}
+
+fn describe(error: DriverError) -> String {
+    error
+        .error_string()
+        .map_or_else(|_| format!("{:?}", error.0), |text| text.to_string_lossy().into_owned())
+}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        Self::Device(format!("CUDA failed: {}", describe(error)))
+    }
+}

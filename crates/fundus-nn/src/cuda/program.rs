@@ -1,0 +1,161 @@
+//! A plan on the card: recorded once as a CUDA graph over several streams, and then replayed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaGraph, CudaStream, sys};
+
+use super::Cuda;
+use super::inputs::{Places, Staging};
+use super::launch::{Context, Step};
+use super::memory::Memory;
+use super::schedule::{LANES, schedule};
+use super::steps::Builder;
+use crate::backend::{Inputs, Instance, Program, Sharing};
+use crate::plan::{Plan, View};
+use crate::{Error, Tensors};
+
+pub(super) struct Compiled {
+    cuda: Arc<Cuda>,
+    steps: Vec<Step>,
+    dependencies: Vec<Vec<usize>>,
+    buffers: Vec<Range<usize>>,
+    places: Places,
+    /// The offset of the first lane's scratch memory, and the bytes of each.
+    scratch: (usize, usize),
+}
+
+impl Compiled {
+    pub fn new(cuda: Arc<Cuda>, plan: &Plan, members: &[&dyn Tensors]) -> Result<Self, Error> {
+        let (places, mut tuner) = (Places::of(plan), cuda.card.lock()?);
+        let stream = &cuda.card.context.new_stream()?;
+        let mut builder = Builder {
+            cuda: &cuda,
+            tuner: &mut tuner,
+            stream,
+            members,
+            places,
+            bytes: places.end,
+            scratch: 0,
+            copies: Default::default(),
+        };
+        let steps =
+            plan.instructions.iter().map(|it| builder.step(it)).collect::<Result<_, _>>()?;
+        let scratch = (builder.reserve(0), builder.scratch);
+        stream.synchronize()?;
+        drop(tuner);
+        Ok(Self {
+            cuda,
+            steps,
+            dependencies: plan.dependencies(),
+            buffers: plan.buffers.clone(),
+            places,
+            scratch,
+        })
+    }
+}
+
+impl Program for Arc<Compiled> {
+    fn instantiate(&self, _: Sharing) -> Result<Box<dyn Instance>, Error> {
+        let card = &self.cuda.card;
+        let _alone = card.lock()?;
+        let lanes = (0..LANES).map(|_| card.context.new_stream()).collect::<Result<Vec<_>, _>>()?;
+        let memory = Memory::new(&lanes[0], self.scratch.0 + LANES * self.scratch.1)?;
+        Ok(Box::new(Running {
+            graph: None,
+            staging: Staging::default(),
+            memory,
+            lanes,
+            compiled: self.clone(),
+        }))
+    }
+}
+
+struct Running {
+    /// Of the instructions that were last run.
+    graph: Option<(Range<usize>, CudaGraph)>,
+    staging: Staging,
+    memory: Memory,
+    /// All work is sent on the first. The others only give the graph its branches.
+    lanes: Vec<Arc<CudaStream>>,
+    compiled: Arc<Compiled>,
+}
+
+// SAFETY: a graph may be used from any thread, by one at a time.
+unsafe impl Send for Running {}
+
+impl Running {
+    fn record(&self, instructions: Range<usize>) -> Result<CudaGraph, Error> {
+        let Compiled { cuda, steps, dependencies, buffers, scratch, .. } = &*self.compiled;
+        let inside = |needs: &Vec<usize>| {
+            needs.iter().filter_map(|need| need.checked_sub(instructions.start)).collect()
+        };
+        let slots =
+            schedule(&Vec::from_iter(dependencies[instructions.clone()].iter().map(inside)));
+        let (tuner, first) = (cuda.card.lock()?, &self.lanes[0]);
+        let send = || {
+            self.lanes[1..].iter().try_for_each(|lane| lane.join(first))?;
+            let mut ends = Vec::new();
+            for (step, slot) in steps[instructions.clone()].iter().zip(slots) {
+                let (stream, memory) = (&*self.lanes[slot.lane], &self.memory);
+                slot.waits.iter().try_for_each(|&earlier| stream.wait(&ends[earlier]))?;
+                let scratch = memory.at(scratch.0 + slot.lane * scratch.1);
+                step(&Context { cuda, cudnn: &tuner.cudnn, stream, memory, buffers, scratch })?;
+                ends.push(stream.record_event(None)?);
+            }
+            Ok::<_, Error>(self.lanes[1..].iter().try_for_each(|lane| first.join(lane))?)
+        };
+        first.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+        let (sent, graph) = (send(), first.end_capture(sys::CUgraphInstantiate_flags(0)));
+        sent?;
+        graph?.ok_or_else(|| Error::Device("CUDA recorded no graph".into()))
+    }
+
+    /// Where a view's buffer starts, and the bytes of one of its elements.
+    fn place(&self, view: View) -> (usize, usize) {
+        (
+            self.compiled.buffers[view.buffer].start,
+            view.element.bytes(self.compiled.cuda.arithmetic),
+        )
+    }
+}
+
+impl Instance for Running {
+    fn run(&mut self, instructions: Range<usize>, inputs: &Inputs) -> Result<(), Error> {
+        self.staging.send(&self.lanes[0], inputs, &self.memory, self.compiled.places)?;
+        let graph = match self.graph.take() {
+            Some((recorded, graph)) if recorded == instructions => graph,
+            _ => self.record(instructions.clone())?,
+        };
+        Ok(self.graph.insert((instructions, graph)).1.launch()?)
+    }
+
+    fn write(&mut self, view: View, values: &[f32]) -> Result<(), Error> {
+        self.memory.upload(self.place(view).0, bytemuck::cast_slice(values))
+    }
+
+    fn read(&self, view: View, values: &mut Vec<f32>) -> Result<(), Error> {
+        let (start, size) = self.place(view);
+        let bytes = self.memory.download(start, view.pixels() * view.pitch * size)?;
+        // bf16 is the high half of f32.
+        let widen = |element: &[u8]| {
+            let mut word = [0; 4];
+            word[4 - size..].copy_from_slice(element);
+            f32::from_le_bytes(word)
+        };
+        values.clear();
+        for pixel in bytes.chunks_exact(view.pitch * size) {
+            values.extend(
+                pixel.chunks_exact(size).skip(view.first_channel).take(view.channels).map(widen),
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // The card may still be reading the pinned pictures and the constants.
+        let _ = self.lanes[0].synchronize();
+    }
+}
