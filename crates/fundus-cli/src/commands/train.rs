@@ -1,5 +1,6 @@
 //! `fundus train`.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -44,6 +45,9 @@ pub struct Running {
     /// The longest time between two checkpoints
     #[arg(long, value_name = "SECONDS", default_value_t = Options::CHECKPOINT_SECONDS)]
     checkpoint_every: u64,
+    /// Members to train at the same time [default: one on the CPU, all that fit on a card]
+    #[arg(long, value_name = "N")]
+    at_once: Option<NonZeroUsize>,
     #[command(flatten)]
     pub compute: Compute,
 }
@@ -51,7 +55,7 @@ pub struct Running {
 impl Running {
     pub fn options<'a>(&self, device: &'a Device, cache: &'a Cache) -> Options<'a> {
         let checkpoint_every = Duration::from_secs(self.checkpoint_every);
-        Options { device, cache, shard: self.shard, checkpoint_every }
+        Options { device, cache, shard: self.shard, checkpoint_every, at_once: self.at_once }
     }
 }
 

@@ -50,8 +50,8 @@ fn its_answer_for_the_sample_is_pinned() {
 
 #[test]
 fn it_was_made_by_the_screening_recipe() {
-    let recipe = Recipe::built_in("screening").unwrap().public();
-    assert_eq!(*Model::builtin().unwrap().recipe(), serde_json::to_value(recipe).unwrap());
+    let stored = serde_json::from_value::<Recipe>(Model::builtin().unwrap().recipe().clone());
+    assert_eq!(stored.unwrap(), Recipe::built_in("screening").unwrap().public());
 }
 
 /// How far a copy's probabilities may be from those of the photograph itself.

@@ -122,6 +122,14 @@ fn a_finished_run_is_kept_and_another_is_refused() {
     assert_says(&train(&scratch, "more --out run", 2), "other labels");
     assert_eq!(times(), before);
 
+    // The first release's runs lack these keys.
+    let mut stored: serde_json::Value =
+        serde_json::from_str(&scratch.read("run/run.json")).unwrap();
+    for (table, key) in [("/recipe", "sources"), ("/recipe/augmentation", "recompressed")] {
+        stored.pointer_mut(table).unwrap().as_object_mut().unwrap().remove(key).unwrap();
+    }
+    scratch.write("run/run.json", stored.to_string());
+
     // The data may move, and the model can be made again without training.
     std::fs::rename(scratch.path("data"), scratch.path("moved")).unwrap();
     std::fs::remove_dir_all(scratch.path("run/model")).unwrap();
@@ -142,6 +150,7 @@ fn what_cannot_be_trained_is_refused_and_leaves_nothing() {
         ("data --out thesis", "chapter.txt"),
         ("data --out run --set epoch=2", "`epoch`"),
         ("data --out run --shard 3/2", "I/N"),
+        ("data --out run --device cuda:999", "--device cpu"),
         ("data --out run --set weights=gone.safetensors", "gone.safetensors"),
         ("data --out run --set weights=cut.safetensors", "cut.safetensors"),
         ("data --out run --set weights=thesis", "thesis"),
@@ -208,6 +217,9 @@ fn shards_and_a_kill_give_the_bytes_of_one_plain_run() {
 
     train(&scratch, &format!("{common} --out alone"), 0);
     assert_same(&scratch, ["plain", "alone"], &[weights]);
+
+    train(&scratch, &format!("{common} --out together --set members=2 --at-once 2"), 0);
+    assert_same(&scratch, ["plain", "together"], &["model/model.json", "log.jsonl"]);
 }
 
 #[test]

@@ -60,11 +60,15 @@ fn score(
 
 fn trained(job: &Job, member: usize) -> Result<(Member, Heritage), Error> {
     let folder = job.folder.member(member);
-    let heritage = read_json(&folder.heritage())?;
+    let heritage: Heritage = read_json(&folder.heritage())?;
     let path = folder.weights();
     let weights = Weights::from_safetensors(&read(&path)?).map_err(damaged(&path))?;
     Ok((
-        Member { network: member::network(job, member, &heritage), size: job.recipe.size, weights },
+        Member {
+            network: member::network(job, member, heritage.normalisation),
+            size: job.recipe.size,
+            weights,
+        },
         heritage,
     ))
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use fundus_image::Prepared;
-use fundus_nn::{Batch, Network, Picture, Storage, Trainer, Training, Weights};
+use fundus_nn::{Batch, Network, Normalisation, Picture, Storage, Trainer, Training, Weights};
 use rand::RngExt;
 use rayon::prelude::*;
 
@@ -34,12 +34,30 @@ pub(super) fn complete(job: &Job, member: usize, origins: &Origins) -> Result<()
     finish::store_logits(job, member)
 }
 
-pub(super) fn network(job: &Job, member: usize, heritage: &Heritage) -> Network {
+pub(super) fn network(job: &Job, member: usize, normalisation: Normalisation) -> Network {
     Network {
         architecture: *job.recipe.network.of(member),
         outputs: job.plan.classes.len(),
-        normalisation: heritage.normalisation,
+        normalisation,
     }
+}
+
+fn training(Job { recipe, plan, .. }: &Job, size: usize, batch: usize) -> Training {
+    Training {
+        size,
+        batch,
+        optimiser: recipe.optimiser,
+        weight_decay: recipe.weight_decay as f32,
+        loss: objective::loss(recipe.balance, plan),
+        frozen_stages: recipe.frozen_stages,
+        averaging: (recipe.averaging > 0.0).then_some(recipe.averaging as f32),
+    }
+}
+
+/// How many members like this one the device can train at once.
+pub(super) fn room(job: &Job, member: usize) -> Result<usize, Error> {
+    let network = network(job, member, Normalisation::IMAGENET);
+    Ok(job.options.device.room_for(&network, &training(job, job.recipe.size, job.recipe.batch))?)
 }
 
 struct Learner<'a> {
@@ -60,7 +78,7 @@ impl<'a> Learner<'a> {
         let learner = |heritage: &Heritage, position| Self {
             job,
             member,
-            network: network(job, member, heritage),
+            network: network(job, member, heritage.normalisation),
             sampler: Sampler::new(recipe, member, plan.side(Split::Train).collect()),
             shifts: Shifts::new(recipe, plan),
             position,
@@ -119,16 +137,7 @@ impl<'a> Learner<'a> {
     }
 
     fn training(&self, epoch: usize) -> Training {
-        let Job { recipe, plan, .. } = self.job;
-        Training {
-            size: self.size_in(epoch),
-            batch: self.sampler.batch,
-            optimiser: recipe.optimiser,
-            weight_decay: recipe.weight_decay as f32,
-            loss: objective::loss(recipe.balance, plan),
-            frozen_stages: recipe.frozen_stages,
-            averaging: (recipe.averaging > 0.0).then_some(recipe.averaging as f32),
-        }
+        training(self.job, self.size_in(epoch), self.sampler.batch)
     }
 
     fn run(mut self, mut trainer: Trainer) -> Result<Weights, Error> {

@@ -6,6 +6,7 @@
 mod augment;
 mod checkpoint;
 mod choice;
+mod crew;
 mod error;
 mod finish;
 mod folder;
@@ -22,6 +23,7 @@ mod scores;
 mod shard;
 mod shifts;
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
@@ -53,6 +55,8 @@ pub struct Options<'a> {
     pub shard: Option<Shard>,
     /// The most work that a kill can lose.
     pub checkpoint_every: Duration,
+    /// The members that train at the same time. Unset: one on the CPU, and on a card all that fit.
+    pub at_once: Option<NonZeroUsize>,
 }
 
 impl<'a> Options<'a> {
@@ -62,7 +66,7 @@ impl<'a> Options<'a> {
     /// The whole job.
     pub fn new(device: &'a Device, cache: &'a Cache) -> Self {
         let checkpoint_every = Duration::from_secs(Self::CHECKPOINT_SECONDS);
-        Self { device, cache, shard: None, checkpoint_every }
+        Self { device, cache, shard: None, checkpoint_every, at_once: None }
     }
 }
 
@@ -129,38 +133,12 @@ pub fn train(
     progress.note(&format!("{} Running on {}.", plan.summary(), options.device));
     let job =
         Job { recipe, plan: &plan, photographs: &photographs, folder: &folder, options, progress };
-    train_members(&job, &origins, share)?;
+    crew::train(&job, &origins, share)?;
     let reached = match options.shard {
         Some(_) => Reached::ShardFinished,
         None => finish::write_model(&job)?,
     };
     Ok(Trained { reached, has_unreadable })
-}
-
-/// Takes the members that no other process holds, and then waits for the rest.
-fn train_members(job: &Job, origins: &Origins, mut members: Vec<usize>) -> Result<(), Error> {
-    let mut has_said_so = false;
-    loop {
-        let mut held = Vec::new();
-        for member in members {
-            match job.folder.member(member).try_lock()? {
-                Some(_lock) => member::complete(job, member, origins)?,
-                None => held.push(member),
-            }
-        }
-        let Some(first) = held.first() else { return Ok(()) };
-        if !std::mem::replace(&mut has_said_so, true) {
-            job.progress.note(&format!(
-                "Another process is training member {}; waiting for it.",
-                first + 1
-            ));
-        }
-        if job.progress.should_stop() {
-            return Err(Error::Stopped);
-        }
-        std::thread::sleep(Duration::from_millis(250));
-        members = held;
-    }
 }
 
 #[cfg(test)]
