@@ -93,6 +93,22 @@ fn an_answer_does_not_depend_on_the_one_before_and_survives_int8_storage(device:
     assert!(relative_error(&rounded[0].logits, &first[0].logits) < 0.05);
 }
 
+fn int8_filters_give_the_answer_of_the_same_filters_in_f32(device: &Device) {
+    let (size, pixels) = (160, cases::pixels(0, 1, 160));
+    let stored = cases::weights(&NETWORK.graph(size).unwrap()).to_safetensors(Storage::Int8);
+    let whole = Weights::from_safetensors(&stored).unwrap();
+    // One value between levels keeps a filter from being held as bytes.
+    let mut broken = whole.clone();
+    for (name, _) in whole.iter().filter(|(_, tensor)| tensor.shape.len() == 4) {
+        broken.get_mut(name).unwrap().values[0] += 1e-6;
+    }
+    let [whole, broken] = [whole, broken].map(|weights| {
+        let predictor = Predictor::new(device, &[Member { network: NETWORK, size, weights }]);
+        predictor.unwrap().predict(&Picture::plain(&pixels, size)).unwrap().remove(0).maps
+    });
+    assert!(relative_error(&whole, &broken) < if super::is_bf16(device) { 2e-2 } else { 1e-5 });
+}
+
 fn members_that_begin_alike_answer_as_each_would_alone(device: &Device) {
     let pixels = cases::pixels(0, 1, SIZE);
     let (start, picture) =
@@ -158,6 +174,7 @@ on_every_back_end!(
     frozen_stages_keep_their_weights_and_can_thaw,
     a_diverged_network_is_an_error,
     an_answer_does_not_depend_on_the_one_before_and_survives_int8_storage,
+    int8_filters_give_the_answer_of_the_same_filters_in_f32,
     members_that_begin_alike_answer_as_each_would_alone,
     what_does_not_fit_is_refused,
 );

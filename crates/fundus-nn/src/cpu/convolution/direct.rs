@@ -39,7 +39,7 @@ impl<I: Isa> Pass<I> for Direct {
     }
 
     unsafe fn run(&self, isa: I, context: &Context, operands: Operands<I>, finish: Finish<I>) {
-        let Operands { source, packed } = operands;
+        let Operands { source, packed, .. } = operands;
         let Self { sweep, packing, groups, blocks } = self;
         context.parallel(
             isa,

@@ -3,6 +3,7 @@
 mod direct;
 mod finish;
 mod gradient;
+mod narrow;
 mod pack;
 mod sweep;
 mod tile;
@@ -16,6 +17,7 @@ use crate::backend::{Inputs, Sharing};
 use crate::plan::{Constants, FoldedConvolve, Geometry, View, Write};
 use direct::Direct;
 use finish::Finish;
+use narrow::{is_whole, narrowed};
 use pack::{Direction, Packing};
 use sweep::Sweep;
 use winograd::{F, Form, Patches, Winograd, with_axes};
@@ -49,6 +51,8 @@ fn form<I: Isa>(geometry: Geometry, filter: Filter) -> Option<Form> {
 struct Operands<I: Isa> {
     source: Pixels<I::Element>,
     packed: Pointer<Word>,
+    /// Whether each word of `packed` is stored as one signed byte.
+    is_narrow: bool,
 }
 
 trait Pass<I: Isa>: Send + Sync {
@@ -63,6 +67,7 @@ struct Convolution<I> {
     source: View,
     destination: View,
     packing: Packing,
+    is_narrow: bool,
     passes: Vec<Box<dyn Pass<I>>>,
 }
 
@@ -78,7 +83,7 @@ impl<I: Isa> Convolution<I> {
                 Box::new(Winograd::new(Patches::<Y, X>::forward(geometry), packing))
             }),
         };
-        Self { source, destination, packing, passes: vec![pass] }
+        Self { source, destination, packing, is_narrow: false, passes: vec![pass] }
     }
 
     fn backward(geometry: Geometry, write: Write) -> Self {
@@ -96,7 +101,7 @@ impl<I: Isa> Convolution<I> {
                 vec![Box::new(Winograd::new(Patches::<Y, X>::backward(geometry), packing))]
             }),
         };
-        Self { source, destination, packing, passes }
+        Self { source, destination, packing, is_narrow: false, passes }
     }
 
     fn finish(&self, context: &Context) -> Finish<I> {
@@ -104,7 +109,8 @@ impl<I: Isa> Convolution<I> {
     }
 
     unsafe fn run(&self, isa: I, context: &Context, packed: Pointer<Word>, finish: Finish<I>) {
-        let operands = Operands { source: context.pixels(self.source), packed };
+        let operands =
+            Operands { source: context.pixels(self.source), packed, is_narrow: self.is_narrow };
         self.passes.iter().for_each(|pass| pass.run(isa, context, operands, finish));
     }
 }
@@ -115,8 +121,8 @@ pub(super) fn folded<I: Isa>(
     Constants { filter, factors, bias }: Constants,
 ) -> Result<Kernel, Error> {
     let FoldedConvolve { geometry, shortcut, activation, .. } = *instruction;
-    let convolution = Convolution::forward(geometry, Filter::Fixed);
-    let packed = Block::new(convolution.packing.words() * size_of::<Word>())?;
+    let mut convolution = Convolution::forward(geometry, Filter::Fixed);
+    let mut packed = Block::new(convolution.packing.words() * size_of::<Word>())?;
     let context = Context {
         memory: packed.start(),
         buffers: &[],
@@ -128,6 +134,12 @@ pub(super) fn folded<I: Isa>(
     unsafe {
         convolution.packing.pack(isa, &context, Pointer(filter.as_ptr().cast_mut()), packed.start())
     };
+    // A filter that is transformed as it is used can wait in a quarter of the memory, if it was int8.
+    let is_transformed_late = form::<I>(geometry, Filter::Fixed) != convolution.packing.form;
+    if is_transformed_late && filter.iter().fold(true, |all, &value| all & is_whole(value)) {
+        packed = narrowed(&packed, convolution.packing.words())?;
+        convolution.is_narrow = true;
+    }
     Ok(Kernel::new(0, move |context| {
         let line = Some([&factors, &bias].map(|values| Pointer(values.as_ptr().cast_mut())));
         let addend = shortcut.map(|view| context.pixels(view));

@@ -1,6 +1,7 @@
 //! A convolution in Winograd's form, forward or backward.
 
 use std::ops::Range;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use super::super::finish::Finish;
 use super::super::pack::Packing;
@@ -92,13 +93,52 @@ impl<Y: Axis, X: Axis> Winograd<Y, X> {
         }
     }
 
+    /// Takes a stretch of a panel's plain taps to Winograd's form, at the start of `room`.
+    #[inline(always)]
+    unsafe fn transform_stretch<I: Isa>(
+        &self,
+        isa: I,
+        operands: Operands<I>,
+        panel: &Range<usize>,
+        stretch: Range<usize>,
+        room: *mut Word,
+    ) {
+        let (first, length) = (
+            self.packing.start(panel.start) + stretch.start * panel.len(),
+            stretch.len() * panel.len(),
+        );
+        let (mut taps, mut pitch) = (operands.packed.at(first), self.packing.plane_pitch(panel));
+        if operands.is_narrow {
+            taps = room.add(Self::PLANES * stretch_pitch::<I>());
+            for tap in 0..Y::TAPS * X::TAPS {
+                let narrow =
+                    from_raw_parts(operands.packed.0.cast::<i8>().add(first + tap * pitch), length);
+                let wide = from_raw_parts_mut(taps.add(tap * stretch_pitch::<I>()), length);
+                for (wide, &narrow) in wide.iter_mut().zip(narrow) {
+                    *wide = narrow.into();
+                }
+            }
+            pitch = stretch_pitch::<I>();
+        }
+        for at in (0..length).step_by(I::LANES) {
+            transform_filter::<I, Y, X>(
+                isa,
+                taps.add(at),
+                pitch,
+                self.packing.direction,
+                #[inline(always)]
+                |plane, values| isa.store_f32(room.add(plane * stretch_pitch::<I>() + at), values),
+            );
+        }
+    }
+
     /// One panel's products for `count` patches, in each plane.
     #[inline(always)]
     unsafe fn multiply<I: Isa>(
         &self,
         isa: I,
         [products, transformed, inputs]: [*mut Word; 3],
-        filter: *const Word,
+        operands: Operands<I>,
         panel: &Range<usize>,
         count: usize,
     ) {
@@ -106,25 +146,12 @@ impl<Y: Axis, X: Axis> Winograd<Y, X> {
         let stretch = if packing.form.is_some() { packing.depth } else { STRETCH };
         for first in (0..packing.depth).step_by(stretch) {
             let depth = stretch.min(packing.depth - first);
-            let (mut right, mut right_pitch) = (filter, packing.plane_pitch(panel));
-            if I::PAIR == 1 && packing.form.is_none() {
-                for at in (0..depth * columns).step_by(I::LANES) {
-                    transform_filter::<I, Y, X>(
-                        isa,
-                        filter.add(first * columns + at),
-                        right_pitch,
-                        packing.direction,
-                        #[inline(always)]
-                        |plane, values| {
-                            isa.store_f32(
-                                transformed.add(plane * stretch_pitch::<I>() + at),
-                                values,
-                            )
-                        },
-                    );
-                }
-                (right, right_pitch) = (transformed, stretch_pitch::<I>());
-            }
+            let (right, right_pitch) = if I::PAIR == 1 && packing.form.is_none() {
+                self.transform_stretch(isa, operands, panel, first..first + depth, transformed);
+                (transformed, stretch_pitch::<I>())
+            } else {
+                (operands.packed.at(packing.start(panel.start)), packing.plane_pitch(panel))
+            };
             let write = if first == 0 { Write::Replace } else { Write::Add };
             for plane in 0..Self::PLANES {
                 for patch in (0..count).step_by(ROWS) {
@@ -198,7 +225,8 @@ impl<I: Isa, Y: Axis, X: Axis> Pass<I> for Winograd<Y, X> {
             |task, products| {
                 let (group, block) = (groups.range(task / blocks.count), task % blocks.count);
                 let transformed = products.add(Self::PLANES * product_pitch::<I>());
-                let inputs = transformed.add(Self::PLANES * stretch_pitch::<I>());
+                let inputs =
+                    transformed.add((Self::PLANES + Y::TAPS * X::TAPS) * stretch_pitch::<I>());
                 let all = blocks.range(block);
                 let batches = Cut::at_most(all.len(), ROWS, batch);
                 for index in 0..batches.count {
@@ -211,11 +239,10 @@ impl<I: Isa, Y: Axis, X: Axis> Pass<I> for Winograd<Y, X> {
                     }
                     for panel in group.clone() {
                         let panel = packing.panels.range(panel);
-                        let filter = operands.packed.at(packing.start(panel.start));
                         self.multiply(
                             isa,
                             [products, transformed, inputs],
-                            filter,
+                            operands,
                             &panel,
                             range.len(),
                         );
