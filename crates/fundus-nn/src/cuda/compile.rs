@@ -30,7 +30,7 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     SOURCE.split("__global__ void ").skip(1).filter_map(|rest| rest.split('(').next())
 }
 
-/// Machine code for one compute capability. Unlike PTX, it loads under a driver older than NVRTC.
+/// Machine code for one compute capability. Unlike PTX, it loads under any driver of the same major version.
 pub(super) fn compile(
     (major, minor): (i32, i32),
     arithmetic: Arithmetic,

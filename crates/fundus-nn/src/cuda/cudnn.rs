@@ -1,7 +1,10 @@
 //! The ways in which cuDNN can do a convolution, and running one of them.
 
+use std::sync::Arc;
+
 use cudarc::cudnn::sys;
-use cudarc::driver::CudaStream;
+use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use cudarc::driver::{CudaGraph, CudaStream};
 use sys::cudnnBackendAttributeName_t::*;
 use sys::cudnnBackendDescriptorType_t::*;
 use sys::cudnnBackendHeurMode_t::{CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
@@ -10,11 +13,6 @@ use sys::cudnnDataType_t::{CUDNN_DATA_BFLOAT16, CUDNN_DATA_FLOAT};
 
 use super::descriptor::{Address, Descriptor, Note, check};
 use crate::{Arithmetic, Error};
-
-/// The engines asked of each of cuDNN's two heuristics.
-const SUGGESTIONS: usize = 48;
-/// Each stream of each network has a workspace, so engines that want more bytes are passed over.
-const LARGEST_WORKSPACE: usize = 256 << 20;
 
 /// The order of a convolution's tensors, wherever there is one of something for each.
 pub(super) const INPUT: usize = 0;
@@ -141,10 +139,11 @@ impl Problem {
         let notes = engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, room)?;
         let has = |note| notes.contains(&Note(note as u32));
         // Tensor cores would round f32 operands to ten bits.
+        let is_coarse = has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE)
+            || has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION);
         Ok(!(has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)
             || has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS)
-            || has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION)
-            || has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) && self.arithmetic == Arithmetic::F32))
+            || is_coarse && self.arithmetic == Arithmetic::F32))
     }
 }
 
@@ -160,25 +159,47 @@ pub(super) struct Method {
     pub workspace: usize,
 }
 
-pub(super) struct Cudnn(sys::cudnnHandle_t);
+pub(super) struct Cudnn {
+    handle: sys::cudnnHandle_t,
+    /// The handle's stream between recordings. It outlives the handle, as others need not.
+    pub stream: Arc<CudaStream>,
+}
 
 // SAFETY: a handle may be used from any thread, by one at a time.
 unsafe impl Send for Cudnn {}
 
 impl Cudnn {
     /// For the card whose context is current.
-    pub fn new() -> Result<Self, Error> {
+    pub fn new(stream: Arc<CudaStream>) -> Result<Self, Error> {
         let mut handle = std::ptr::null_mut();
         // SAFETY: it writes one pointer.
         check(unsafe { sys::cudnnCreate(&mut handle) })?;
-        Ok(Self(handle))
+        Ok(Self { handle, stream })
+    }
+
+    fn use_stream(&self, stream: &CudaStream) -> Result<(), Error> {
+        // SAFETY: both are alive.
+        check(unsafe { sys::cudnnSetStream(self.handle, stream.cu_stream().cast()) })
+    }
+
+    /// A graph of what `send` puts on `stream`, and on any streams that it forks and joins again.
+    pub fn record(
+        &self,
+        stream: &Arc<CudaStream>,
+        send: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<CudaGraph, Error> {
+        stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+        let (sent, graph) = (send(), stream.end_capture(CUgraphInstantiate_flags(0)));
+        self.use_stream(&self.stream)?;
+        sent?;
+        graph?.ok_or_else(|| Error::Device("CUDA recorded no graph".into()))
     }
 
     pub fn suggest(&self, problem: &Problem) -> Result<Suggestions, Error> {
         let (mut sources, mut engines) = (problem.operation()?, Vec::new());
         let graph = Descriptor::new(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)?
             .with(CUDNN_ATTR_OPERATIONGRAPH_OPS, sources.last().expect("there is an operation"))?
-            .with(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, &self.0)?
+            .with(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, &self.handle)?
             .finish()?;
         for mode in [CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK] {
             let heuristic = Descriptor::new(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)?
@@ -186,8 +207,8 @@ impl Cudnn {
                 .with(CUDNN_ATTR_ENGINEHEUR_MODE, &mode)?;
             // One of the two may know nothing of this problem.
             let Ok(heuristic) = heuristic.finish() else { continue };
-            let room =
-                (0..SUGGESTIONS).map(|_| Descriptor::new(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR));
+            let room = (0..heuristic.count::<Descriptor>(CUDNN_ATTR_ENGINEHEUR_RESULTS)?)
+                .map(|_| Descriptor::new(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR));
             for engine in
                 heuristic.get(CUDNN_ATTR_ENGINEHEUR_RESULTS, room.collect::<Result<_, _>>()?)?
             {
@@ -201,15 +222,14 @@ impl Cudnn {
         Ok(Suggestions { engines, _sources: sources })
     }
 
-    /// `None` if the engine cannot do it after all.
-    pub fn prepare(&self, engine: &Descriptor) -> Option<Method> {
-        let plan = Descriptor::new(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
-            .and_then(|plan| plan.with(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, &self.0))
-            .and_then(|plan| plan.with(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine)?.finish())
-            .ok()?;
-        let workspace = plan.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, vec![0_i64]).ok()?;
-        let workspace = *workspace.first()? as usize;
-        (workspace <= LARGEST_WORKSPACE).then_some(Method { plan, workspace })
+    /// Fails if the engine cannot do it after all.
+    pub fn prepare(&self, engine: &Descriptor) -> Result<Method, Error> {
+        let plan = Descriptor::new(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)?
+            .with(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, &self.handle)?
+            .with(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine)?
+            .finish()?;
+        let workspace = plan.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, vec![0_i64])?;
+        Ok(Method { plan, workspace: workspace.into_iter().sum::<i64>() as usize })
     }
 
     /// The tensors must have the problem's shapes, and the workspace the method's size.
@@ -225,14 +245,14 @@ impl Cudnn {
             .with_all(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, &tensors)?
             .with(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, &workspace)?
             .finish()?;
-        check(sys::cudnnSetStream(self.0, stream.cu_stream().cast()))?;
-        check(sys::cudnnBackendExecute(self.0, method.plan.0, places.0))
+        self.use_stream(stream)?;
+        check(sys::cudnnBackendExecute(self.handle, method.plan.0, places.0))
     }
 }
 
 impl Drop for Cudnn {
     fn drop(&mut self) {
         // SAFETY: this is its only owner.
-        unsafe { sys::cudnnDestroy(self.0) };
+        unsafe { sys::cudnnDestroy(self.handle) };
     }
 }

@@ -70,6 +70,16 @@ impl Descriptor {
         Ok(self)
     }
 
+    /// How many values an attribute has.
+    pub fn count<T: Attribute>(&self, name: Name) -> Result<usize, Error> {
+        let (nowhere, mut count) = (std::ptr::null_mut(), 0);
+        // SAFETY: asked for no values, it writes only the count.
+        check(unsafe {
+            sys::cudnnBackendGetAttribute(self.0, name, T::TYPE, 0, &mut count, nowhere)
+        })?;
+        Ok(count as usize)
+    }
+
     /// As many values as there are, and as `values` has room for. Descriptors are filled in.
     pub fn get<T: Attribute>(&self, name: Name, mut values: Vec<T>) -> Result<Vec<T>, Error> {
         let (room, start, mut count) = (values.len() as i64, values.as_mut_ptr().cast(), 0);

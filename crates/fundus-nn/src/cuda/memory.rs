@@ -14,6 +14,17 @@ pub(super) const ALIGNMENT: usize = 256;
 pub(super) struct Memory {
     pub start: Address,
     bytes: CudaSlice<u8>,
+    /// Last, so that the block has been given back when this is gone.
+    _wait: Wait,
+}
+
+/// Waits for a stream when it is dropped.
+struct Wait(Arc<CudaStream>);
+
+impl Drop for Wait {
+    fn drop(&mut self) {
+        let _ = self.0.synchronize();
+    }
 }
 
 impl Memory {
@@ -23,7 +34,7 @@ impl Memory {
             other => other.into(),
         })?;
         let start = bytes.device_ptr(stream).0;
-        Ok(Self { start, bytes })
+        Ok(Self { start, bytes, _wait: Wait(stream.clone()) })
     }
 
     pub fn len(&self) -> usize {

@@ -23,12 +23,13 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use cudarc::driver::{CudaContext, CudaFunction, DriverError};
+use cudarc::driver::{CudaContext, CudaFunction, DriverError, result};
 use cudarc::nvrtc::Ptx;
 
 use crate::backend::{Backend, Capabilities, Program};
 use crate::plan::Plan;
 use crate::{Arithmetic, Error, Tensors};
+use cudnn::Cudnn;
 use tuning::Tuner;
 
 /// The compute capability from which a card has bf16.
@@ -60,11 +61,8 @@ pub(crate) fn open(
     // SAFETY: each block of memory is used on one stream, or after that stream has been waited for.
     unsafe { context.disable_event_tracking() };
     let (name, capability) = (context.name()?, context.compute_capability()?);
-    let tuner = Tuner::new(
-        context.new_stream()?,
-        format!("{name}, cuDNN {version}"),
-        tuning.map(Path::to_owned),
-    )?;
+    let cudnn = Cudnn::new(context.new_stream()?)?;
+    let tuner = Tuner::new(cudnn, format!("{name}, cuDNN {version}"), tuning.map(Path::to_owned));
     let card = Arc::new(Card { tuner: Mutex::new(tuner), context, name, capability });
     Cuda::on(card, if capability >= FIRST_WITH_BF16 { coarsest } else { Arithmetic::F32 })
 }
@@ -85,13 +83,25 @@ fn check_libraries() -> Result<usize, Error> {
     if let Some((_, name)) = libraries.iter().find(|(is_present, _)| !unsafe { is_present() }) {
         return Err(lacks(name));
     }
-    let mut driver = 0;
-    // SAFETY: it writes one number.
-    unsafe { cudarc::driver::sys::cuDriverGetVersion(&mut driver) }.result()?;
-    match cudarc::cudnn::result::get_version() {
-        _ if driver < 12_080 => Err(lacks("a driver for CUDA 12.8 or later")),
-        ..90_000 => Err(lacks(libraries[2].1)),
-        version => Ok(version),
+    let (mut driver, mut major, mut minor) = (0, 0, 0);
+    // SAFETY: they write only those numbers.
+    unsafe {
+        cudarc::driver::sys::cuDriverGetVersion(&mut driver).result()?;
+        cudarc::nvrtc::sys::nvrtcVersion(&mut major, &mut minor)
+            .result()
+            .map_err(|_| lacks(libraries[1].1))?;
+    }
+    let version = cudarc::cudnn::result::get_version();
+    if version < 90_000 {
+        return Err(lacks(libraries[2].1));
+    }
+    let newest = major.max(cudarc::cudnn::result::get_cudart_version() as i32 / 1000);
+    match driver {
+        ..12_080 => Err(lacks("a driver for CUDA 12.8 or later")),
+        _ if driver / 1000 < newest => {
+            Err(lacks(&format!("NVRTC and cuDNN for CUDA {}, as the driver is", driver / 1000)))
+        }
+        _ => Ok(version),
     }
 }
 
@@ -143,7 +153,17 @@ impl Backend for Arc<Cuda> {
     }
 
     fn free_bytes(&self) -> Result<Option<usize>, Error> {
-        Ok(Some(self.card.context.mem_get_info()?.0))
+        let context = &self.card.context;
+        if context.has_async_alloc() {
+            // SAFETY: the pool gives up only what was freed, which would otherwise count as used.
+            unsafe {
+                result::mem_pool::trim_to(
+                    result::device::get_default_mem_pool(context.cu_device())?,
+                    0,
+                )
+            }?;
+        }
+        Ok(Some(context.mem_get_info()?.0))
     }
 
     fn compile(&self, plan: &Plan, members: &[&dyn Tensors]) -> Result<Box<dyn Program>, Error> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaGraph, CudaStream, sys};
+use cudarc::driver::{CudaGraph, CudaStream};
 
 use super::Cuda;
 use super::inputs::{Places, Staging};
@@ -16,8 +16,9 @@ use crate::plan::{Plan, View};
 use crate::{Error, Tensors};
 
 pub(super) struct Compiled {
-    cuda: Arc<Cuda>,
+    /// Before `cuda`, so that their methods go before the handle that made them.
     steps: Vec<Step>,
+    cuda: Arc<Cuda>,
     dependencies: Vec<Vec<usize>>,
     buffers: Vec<Range<usize>>,
     places: Places,
@@ -72,10 +73,11 @@ impl Program for Arc<Compiled> {
 }
 
 struct Running {
+    /// First, since dropping it waits for the card, which may still be using the rest.
+    memory: Memory,
     /// Of the instructions that were last run.
     graph: Option<(Range<usize>, CudaGraph)>,
     staging: Staging,
-    memory: Memory,
     /// All work is sent on the first. The others only give the graph its branches.
     lanes: Vec<Arc<CudaStream>>,
     compiled: Arc<Compiled>,
@@ -105,10 +107,7 @@ impl Running {
             }
             Ok::<_, Error>(self.lanes[1..].iter().try_for_each(|lane| first.join(lane))?)
         };
-        first.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-        let (sent, graph) = (send(), first.end_capture(sys::CUgraphInstantiate_flags(0)));
-        sent?;
-        graph?.ok_or_else(|| Error::Device("CUDA recorded no graph".into()))
+        tuner.cudnn.record(first, send)
     }
 
     /// Where a view's buffer starts, and the bytes of one of its elements.
@@ -150,12 +149,5 @@ impl Instance for Running {
             );
         }
         Ok(())
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        // The card may still be reading the pinned pictures and the constants.
-        let _ = self.lanes[0].synchronize();
     }
 }

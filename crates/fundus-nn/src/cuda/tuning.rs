@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, sys};
+use cudarc::driver::sys;
 
 use super::cudnn::{Cudnn, Method, Problem};
 use super::descriptor::Address;
@@ -15,65 +15,96 @@ use crate::Error;
 /// The methods that are timed for a problem, and the runs of each.
 const TRIED: usize = 12;
 const RUNS: usize = 4;
+/// Each stream of each network has a workspace, so a method that wants more bytes is a last resort.
+const MODEST_WORKSPACE: usize = 256 << 20;
 
 pub(super) struct Tuner {
+    /// Before `cudnn`, so that they go before the handle that made them.
+    methods: HashMap<Problem, Arc<Method>>,
     pub cudnn: Cudnn,
-    stream: Arc<CudaStream>,
     /// The card and cuDNN's version, on which a choice depends.
     setting: String,
     choices: Choices,
-    methods: HashMap<Problem, Arc<Method>>,
 }
 
 impl Tuner {
-    pub fn new(
-        stream: Arc<CudaStream>,
-        setting: String,
-        file: Option<PathBuf>,
-    ) -> Result<Self, Error> {
-        let (cudnn, choices) = (Cudnn::new()?, Choices::read(file));
-        Ok(Self { cudnn, stream, setting, choices, methods: HashMap::new() })
+    pub fn new(cudnn: Cudnn, setting: String, file: Option<PathBuf>) -> Self {
+        Self { methods: HashMap::new(), cudnn, setting, choices: Choices::read(file) }
     }
 
     pub fn method(&mut self, problem: Problem) -> Result<Arc<Method>, Error> {
         if let Some(method) = self.methods.get(&problem) {
             return Ok(method.clone());
         }
-        let (key, suggestions) =
-            (format!("{} {problem:?}", self.setting), self.cudnn.suggest(&problem)?);
-        let memory = problem.bytes().into_iter().map(|bytes| Memory::new(&self.stream, bytes));
-        let memory = memory.collect::<Result<Vec<_>, _>>()?;
-        // Zeros run faster than real data does.
-        memory.iter().try_for_each(|memory| memory.fill(0x3c))?;
-        let trial = |number: usize| {
-            let method = self.cudnn.prepare(suggestions.engines.get(number)?)?;
-            let time = self.time(&method, [0, 1, 2].map(|which| memory[which].start)).ok()?;
-            Some((number, method, time))
-        };
-        let remembered = self.choices.numbers.get(&key).and_then(|&number| trial(number));
-        let (number, method, _) = remembered
-            .or_else(|| {
-                let trials = (0..suggestions.engines.len()).filter_map(trial).take(TRIED);
-                trials.min_by(|one, other| one.2.total_cmp(&other.2))
-            })
-            .ok_or_else(|| Error::Device(format!("cuDNN has no method that runs {problem:?}")))?;
+        let key = format!("{} {problem:?}", self.setting);
+        let (number, method) = self.choose(&problem, self.choices.numbers.get(&key).copied())?;
         self.choices.remember(key, number);
         Ok(self.methods.entry(problem).or_insert(Arc::new(method)).clone())
     }
 
-    /// The milliseconds of its quickest run.
-    fn time(&self, method: &Method, tensors: [Address; 3]) -> Result<f32, Error> {
-        let workspace = Memory::new(&self.stream, method.workspace)?;
-        let mark = || self.stream.record_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT));
-        let mut marks = vec![mark()?];
-        for _ in 0..RUNS {
-            // SAFETY: the memory was taken for this problem and this method.
-            unsafe { self.cudnn.run(method, &self.stream, tensors, workspace.start) }?;
-            marks.push(mark()?);
+    /// The remembered method if it still runs, and otherwise the quickest.
+    fn choose(
+        &self,
+        problem: &Problem,
+        remembered: Option<usize>,
+    ) -> Result<(usize, Method), Error> {
+        let suggestions = self.cudnn.suggest(problem)?;
+        let engines = || suggestions.engines.iter().enumerate();
+        let memory =
+            problem.bytes().into_iter().map(|bytes| Memory::new(&self.cudnn.stream, bytes));
+        let memory = memory.collect::<Result<Vec<_>, _>>()?;
+        // Zeros run faster than real data does.
+        memory.iter().try_for_each(|memory| memory.fill(0x3c))?;
+        let tensors = std::array::from_fn(|which| memory[which].start);
+        let mut failure = "it suggests none that is deterministic".to_owned();
+        let rounds = remembered.map(|number| (Some(number), usize::MAX));
+        for (only, most_bytes) in
+            rounds.into_iter().chain([(None, MODEST_WORKSPACE), (None, usize::MAX)])
+        {
+            let mut trials = Vec::new();
+            for (number, engine) in
+                engines().filter(|(number, _)| only.is_none_or(|only| only == *number))
+            {
+                let trial = self.cudnn.prepare(engine).and_then(|method| {
+                    let fits = method.workspace <= most_bytes;
+                    Ok(fits
+                        .then(|| self.time(&method, tensors))
+                        .transpose()?
+                        .map(|time| (time, number, method)))
+                });
+                match trial {
+                    Ok(trial) => trials.extend(trial),
+                    // Passing over it would make the choice depend on what else is on the card.
+                    Err(error @ Error::OutOfMemory(_)) => return Err(error),
+                    Err(error) => failure = error.to_string(),
+                }
+                if trials.len() == TRIED {
+                    break;
+                }
+            }
+            if let Some((_, number, method)) =
+                trials.into_iter().min_by(|one, other| one.0.total_cmp(&other.0))
+            {
+                return Ok((number, method));
+            }
         }
-        marks
-            .windows(2)
-            .try_fold(f32::MAX, |least, pair| Ok(least.min(pair[0].elapsed_ms(&pair[1])?)))
+        Err(Error::Device(format!("cuDNN has no method for {problem:?}: {failure}")))
+    }
+
+    /// The milliseconds of its runs as a graph, which is how it will be used.
+    fn time(&self, method: &Method, tensors: [Address; 3]) -> Result<f32, Error> {
+        let stream = &self.cudnn.stream;
+        let workspace = Memory::new(stream, method.workspace)?;
+        // SAFETY: the memory was taken for this problem and this method.
+        let run = || unsafe { self.cudnn.run(method, stream, tensors, workspace.start) };
+        // The first run loads its code, which a recording may not.
+        run()?;
+        let graph = self.cudnn.record(stream, || (0..RUNS).try_for_each(|_| run()))?;
+        let replay = || {
+            graph.launch()?;
+            stream.record_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT))
+        };
+        Ok(replay()?.elapsed_ms(&replay()?)?)
     }
 }
 

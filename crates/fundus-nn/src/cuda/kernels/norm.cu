@@ -41,11 +41,10 @@ struct Statistics {
     Group mean, variance, factor, offset;
 
     __device__ Statistics(const Norm& norm, unsigned channel) {
-        double share = 1.0 / norm.input.pixels();
+        float count = norm.input.pixels();
         EACH(c) {
-            double average = norm.sums[channel + c] * share;
-            double spread = norm.sums[norm.input.channels + channel + c] * share - average * average;
-            mean[c] = average;
+            mean[c] = norm.sums[channel + c] / count;
+            float spread = fmaf(-mean[c], mean[c], norm.sums[norm.input.channels + channel + c] / count);
             variance[c] = spread < 0 ? 0 : spread;
             factor[c] = norm.scale[channel + c] / sqrtf(variance[c] + norm.epsilon);
             offset[c] = fmaf(-mean[c], factor[c], norm.shift[channel + c]);
