@@ -17,7 +17,7 @@ SCRIPTS = Path(__file__).parent
 FUNDUS = str(SCRIPTS.parent / "target/release/fundus")
 # The job, its photographs, the peer, and the runs of each side.
 JOBS = [
-    ("folder", 240, "Pillow with `draft`, and OpenVINO bf16", "openvino", 1),
+    ("folder", 240, "Pillow with `draft`, and OpenVINO (bf16 if there is any)", "openvino", 1),
     ("folder", 120, "Pillow and default PyTorch", "pytorch", 1),
     ("start to first answer", 1, "Pillow with `draft`, and ONNX Runtime", "onnxruntime", 5),
 ]

@@ -63,7 +63,8 @@ def openvino(folder: Path, model: dict[str, Any]) -> Ensemble:
     core, size = openvino.Core(), model["preparation"]["size"]
     graph = core.read_model(folder / "model.onnx")
     graph.reshape([1, 3, size, size])
-    compiled = core.compile_model(graph, "CPU", {"NUM_STREAMS": CORES, "INFERENCE_PRECISION_HINT": "bf16"})
+    precision = "bf16" if "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
+    compiled = core.compile_model(graph, "CPU", {"NUM_STREAMS": CORES, "INFERENCE_PRECISION_HINT": precision})
     thread = local()
 
     def run(pixels: Array) -> Array:

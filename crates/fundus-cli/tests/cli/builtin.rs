@@ -30,21 +30,20 @@ fn its_answer_for_the_sample_is_pinned() {
     assert_eq!(row.model.as_deref(), Some("m8e6c1f90f80"));
     assert_eq!((row.prediction.as_deref(), row.refer), (Some("normal"), Some(false)));
     let pinned = [
-        ("dr", 0.0539),
-        ("dr_referable", 0.0121),
+        ("dr", 0.0534),
+        ("dr_referable", 0.0118),
         ("dr_severe", 0.0002),
         ("glaucoma", 0.0003),
-        ("amd", 0.0116),
+        ("amd", 0.0118),
         ("cataract", 0.0000),
         ("myopia", 0.0000),
         ("hypertension", 0.0026),
-        ("other", 0.0577),
+        ("other", 0.0578),
     ];
     assert_eq!(row.probabilities.len(), pinned.len());
     for (class, expected) in pinned {
         let found = row.probability(class).unwrap();
-        // Processors with and without bf16 differ by a few per cent.
-        assert!((found - expected).abs() < 0.1 * expected + 1e-4, "{class}: {found}");
+        assert!((found - expected).abs() < 2e-4, "{class}: {found}");
     }
 }
 
