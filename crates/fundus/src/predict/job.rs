@@ -7,7 +7,7 @@ use fundus_nn::Device;
 
 use super::journal::Journals;
 use super::output::{refuse_overwriting, refuse_replacing};
-use super::page::{Entry, page};
+use super::page::{Entries, Entry, page};
 use super::{Error, Input, Options, Screener, heatmap, in_order, inputs};
 use crate::files::Pending;
 use crate::model::Model;
@@ -180,13 +180,16 @@ impl Run<'_> {
             ),
         };
         let point = self.screener.judge().operating_point();
-        let (mut writer, mut entries) = (writer.with_referrals(&point.refer_on), Vec::new());
+        let (mut writer, mut entries) =
+            (writer.with_referrals(&point.refer_on), Entries::default());
         let summary = self.each(|entry| {
             match &mut patients {
                 Some(patients) => patients.add(entry.row.clone()),
                 None => writer.write(&entry.row).map_err(Error::Write)?,
             }
-            entries.extend(report.is_some().then_some(entry));
+            if report.is_some() {
+                entries.push(entry);
+            }
             Ok(())
         })?;
         let patients = patients.map(Patients::finish);

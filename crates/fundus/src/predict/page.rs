@@ -40,6 +40,31 @@ impl Entry {
     }
 }
 
+/// Pictures are most of a report's memory and of its size, so only so many photographs keep theirs.
+pub(super) const MOST_PICTURED: usize = 500;
+
+/// The entries of a report, of which only the most urgent keep their pictures.
+#[derive(Default)]
+pub(super) struct Entries {
+    all: Vec<Entry>,
+    /// The positions of those with pictures, the most urgent first.
+    pictured: Vec<usize>,
+    has_dropped: bool,
+}
+
+impl Entries {
+    pub fn push(&mut self, entry: Entry) {
+        if !entry.pictures.is_empty() {
+            let is_before = |&other: &usize| self.all[other].row.priority() >= entry.row.priority();
+            self.pictured.insert(self.pictured.partition_point(is_before), self.all.len());
+        }
+        self.all.push(entry);
+        for least in self.pictured.drain(MOST_PICTURED.min(self.pictured.len())..) {
+            (self.all[least].pictures, self.has_dropped) = (Vec::new(), true);
+        }
+    }
+}
+
 /// A photograph or a patient on the page.
 #[derive(Serialize)]
 struct Case<'a> {
@@ -77,7 +102,7 @@ impl<'a> Case<'a> {
 pub(super) fn page(
     model: &Model,
     point: &OperatingPoint,
-    entries: &[Entry],
+    Entries { all: entries, has_dropped, .. }: &Entries,
     patients: Option<&[Patient]>,
 ) -> Result<String, ReportError> {
     let (subject, mut cases): (_, Vec<Case>) = match patients {
@@ -101,6 +126,7 @@ pub(super) fn page(
         "looked_for": words::looked_for(&model.columns()),
         "subject": subject,
         "total": total,
+        "most_pictured": has_dropped.then_some(MOST_PICTURED),
         "counts": counts.values().rev().collect::<Vec<_>>(),
         "sections": [
             { "title": "To refer", "cases": referred },
@@ -112,4 +138,24 @@ pub(super) fn page(
         "refers": words::diseases(&point.refer_on),
     });
     report::page("Retinal screening results", include_str!("page.html"), &context)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::Urgency;
+
+    #[test]
+    fn only_the_most_urgent_keep_their_pictures() {
+        let mut entries = Entries::default();
+        let urgencies = [Urgency::Routine; MOST_PICTURED + 1].into_iter().chain([Urgency::Urgent]);
+        for urgency in urgencies {
+            assert_eq!(entries.has_dropped, entries.all.len() > MOST_PICTURED);
+            let row = Row { urgency: Some(urgency), ..Row::default() };
+            let picture = Picture { image: None, title: String::new(), lines: Vec::new() };
+            entries.push(Entry { row, pictures: vec![picture] });
+        }
+        let bare = (0..entries.all.len()).filter(|&at| entries.all[at].pictures.is_empty());
+        assert_eq!(Vec::from_iter(bare), [MOST_PICTURED - 1, MOST_PICTURED]);
+    }
 }
