@@ -37,7 +37,6 @@ pub(super) struct Lowering<'a> {
     pub variables: Vec<Variable>,
     /// Whose weights the layers that are being lowered have.
     member: usize,
-    capabilities: Capabilities,
     frozen_stages: usize,
 }
 
@@ -93,7 +92,6 @@ impl<'a> Lowering<'a> {
             records: Vec::new(),
             variables: Vec::new(),
             member: 0,
-            capabilities,
             frozen_stages,
         };
         lowering.remaining_nodes();
@@ -175,7 +173,7 @@ impl<'a> Lowering<'a> {
         let input = self.draft.like(output);
         let sums = self.draft.floats(2, output.channels, Lifetime::Brief);
         let geometry = Geometry { output: input, ..geometry };
-        let fused = self.capabilities.convolution_sums;
+        let fused = self.draft.capabilities.convolution_sums;
         self.draft.push(Instruction::Convolve { geometry, filter, sums: fused.then_some(sums) });
         if !fused {
             self.draft.push(Instruction::Sum { input, sums });

@@ -22,7 +22,7 @@ pub(super) enum Lifetime {
 /// A plan under construction.
 pub(super) struct Draft {
     pub instructions: Vec<Instruction>,
-    capabilities: Capabilities,
+    pub capabilities: Capabilities,
     buffers: Vec<(usize, Lifetime)>,
 }
 

@@ -8,7 +8,7 @@ use minijinja::{Environment, context};
 
 use super::arithmetic::Cost;
 use super::operating::ENOUGH;
-use super::{Adjustment, Case, Draft, Error, Model, Views, clinical};
+use super::{Case, Draft, Error, Judge, Model, Views, clinical};
 use crate::classes::Task;
 use crate::report::{Cell, NOTICE, Style, Table};
 use crate::results::{Row, words};
@@ -37,8 +37,12 @@ struct Figures {
     calibration_error: Option<Estimate>,
 }
 
-pub fn write(model: &Model, draft: &Draft, cost: Option<Cost>) -> Result<String, Error> {
-    let judge = model.judge(&Adjustment::default())?;
+pub fn write(
+    model: &Model,
+    judge: &Judge,
+    draft: &Draft,
+    cost: Option<Cost>,
+) -> Result<String, Error> {
     let (cases, held_out) = if draft.test.is_empty() {
         (
             &draft.validation,

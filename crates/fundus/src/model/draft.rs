@@ -158,6 +158,6 @@ impl Model {
         if cost.is_some_and(Cost::is_negligible) {
             model.description.arithmetic = Arithmetic::Bf16;
         }
-        Ok(Self { card: Some(card::write(&model, &draft, cost)?), ..model })
+        Ok(Self { card: Some(card::write(&model, &judge, &draft, cost)?), ..model })
     }
 }

@@ -41,7 +41,7 @@ impl Entry {
 }
 
 /// Pictures are most of a report's memory and of its size, so only so many photographs keep theirs.
-pub(super) const MOST_PICTURED: usize = 500;
+const MOST_PICTURED: usize = 500;
 
 /// The entries of a report, of which only the most urgent keep their pictures.
 #[derive(Default)]

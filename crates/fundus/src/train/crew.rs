@@ -10,12 +10,12 @@ use crate::Progress;
 
 /// Takes the members that no other process holds, and then waits for the rest.
 pub(super) fn train(job: &Job, origins: &Origins, mut members: Vec<usize>) -> Result<(), Error> {
-    let mut at_once = job.options.at_once.map_or(usize::MAX, usize::from).min(members.len());
-    if job.options.at_once.is_none() {
-        for &member in &members {
-            at_once = at_once.min(member::room(job, member)?);
-        }
-    }
+    let at_once = match job.options.at_once {
+        Some(asked) => members.len().min(asked.get()),
+        None => (members.iter()).try_fold(members.len(), |most, &it| {
+            member::room(job, it).map(|room| room.min(most))
+        })?,
+    };
     let mut has_said_so = false;
     loop {
         let queue = Mutex::new(members.into_iter());

@@ -10,7 +10,7 @@ use crate::dataset::Split;
 use crate::recipe::{Balance, Recipe, Schedule};
 
 /// For each class, the training photographs with it and without it. A plan has some of both.
-fn counts(plan: &Plan) -> impl Iterator<Item = [f32; 2]> {
+pub(super) fn counts(plan: &Plan) -> impl Iterator<Item = [f32; 2]> {
     (0..plan.classes.len())
         .map(|class| [true, false].map(|present| plan.count(Split::Train, class, present) as f32))
 }

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use super::objective;
 use super::plan::{Example, Plan};
 use crate::classes::Task;
 use crate::dataset::Split;
@@ -30,16 +31,15 @@ impl<'a> Shifts<'a> {
             }
         }
         // The logit at which a network that saw nothing else would have the least loss.
-        let prior = |[with, without]: [usize; 2]| match plan.classes.task() {
-            Task::Independent => (with as f32 / without as f32).ln(),
-            Task::Exclusive => (with as f32 / (with + without) as f32).ln(),
+        let prior = |[with, without]: [f32; 2]| match plan.classes.task() {
+            Task::Independent => (with / without).ln(),
+            Task::Exclusive => (with / (with + without)).ln(),
         };
-        let pooled: Vec<f32> = (0..classes)
-            .map(|class| prior([true, false].map(|is| plan.count(Split::Train, class, is))))
-            .collect();
+        let pooled: Vec<f32> = objective::counts(plan).map(prior).collect();
         let shift = |(own, pooled): (&[usize; 2], &f32)| {
             let is_levelled = recipe.sources == Sources::Levelled && own[0].min(own[1]) >= ENOUGH;
-            let of_source = if is_levelled { prior(*own) - pooled } else { 0.0 };
+            let of_source =
+                if is_levelled { prior(own.map(|count| count as f32)) - pooled } else { 0.0 };
             of_source + if recipe.balance == Balance::PriorShift { *pooled } else { 0.0 }
         };
         let of_source = |(source, counts): (_, Vec<_>)| {
