@@ -7,7 +7,7 @@ use super::isa::{Isa, MOST_LANES, Vector};
 use crate::plan::Augment;
 use crate::{ColourMap, Picture, Warp};
 
-type Integers<I> = <<I as Isa>::Simd as Simd>::u32s;
+type Integers<I> = <Vector<I> as SimdFloat<<I as Isa>::Simd>>::Bits;
 /// Red, green and blue of a vector of pixels.
 type Colours<I> = [Vector<I>; 3];
 

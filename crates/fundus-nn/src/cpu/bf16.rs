@@ -32,6 +32,7 @@ impl Bf16 {
 
 impl Isa for Bf16 {
     type Simd = Avx512;
+    type Vector = f32x16<Avx512>;
     type Element = u16;
     const VECTORS: usize = 4;
 

@@ -1,9 +1,22 @@
 //! The little that differs between instruction sets. Every kernel is written once over [`Isa`].
 
+use std::marker::PhantomData;
+
 use fearless_simd::prelude::*;
 
 /// A register of f32 values, or of [`Word`]s.
-pub(super) type Vector<I> = <<I as Isa>::Simd as Simd>::f32s;
+pub(super) type Vector<I> = <I as Isa>::Vector;
+
+/// Registers of f32 values, which convert to whole numbers and back.
+pub(super) trait Floats<S: Simd>:
+    SimdFloat<S, Element = f32, Bits: SimdCvtTruncate<Self>> + SimdCvtFloat<Self::Bits>
+{
+}
+
+impl<S: Simd, V> Floats<S> for V where
+    V: SimdFloat<S, Element = f32, Bits: SimdCvtTruncate<V>> + SimdCvtFloat<V::Bits>
+{
+}
 
 /// The operand of one multiply-add: an f32, or the bits of two bf16 values whose products are summed.
 pub(super) type Word = f32;
@@ -13,6 +26,7 @@ pub(super) const MOST_LANES: usize = 16;
 
 pub(super) trait Isa: Copy + Send + Sync + 'static {
     type Simd: Simd;
+    type Vector: Floats<Self::Simd>;
     /// How an activation is stored.
     type Element: Copy + Send + Sync + 'static;
 
@@ -87,10 +101,17 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
 
 /// f32 on any SIMD level, with tiles `VECTORS` registers wide.
 #[derive(Clone, Copy)]
-pub(super) struct Portable<S, const VECTORS: usize>(pub S);
+pub(super) struct Portable<S: Simd, const VECTORS: usize, V = <S as Simd>::f32s>(S, PhantomData<V>);
 
-impl<S: Simd, const VECTORS: usize> Isa for Portable<S, VECTORS> {
+impl<S: Simd, const VECTORS: usize, V> Portable<S, VECTORS, V> {
+    pub fn new(simd: S) -> Self {
+        Self(simd, PhantomData)
+    }
+}
+
+impl<S: Simd, const VECTORS: usize, V: Floats<S>> Isa for Portable<S, VECTORS, V> {
     type Simd = S;
+    type Vector = V;
     type Element = f32;
     const VECTORS: usize = VECTORS;
 
@@ -110,32 +131,32 @@ impl<S: Simd, const VECTORS: usize> Isa for Portable<S, VECTORS> {
     }
 
     #[inline(always)]
-    unsafe fn load(self, source: *const f32) -> S::f32s {
+    unsafe fn load(self, source: *const f32) -> V {
         self.load_f32(source)
     }
 
     #[inline(always)]
-    unsafe fn store(self, destination: *mut f32, values: S::f32s) {
+    unsafe fn store(self, destination: *mut f32, values: V) {
         self.store_f32(destination, values);
     }
 
     #[inline(always)]
-    fn dot(self, sum: S::f32s, left: S::f32s, right: S::f32s) -> S::f32s {
+    fn dot(self, sum: V, left: V, right: V) -> V {
         left.mul_add(right, sum)
     }
 
     #[inline(always)]
-    fn zip(self, parts: [S::f32s; 2]) -> S::f32s {
+    fn zip(self, parts: [V; 2]) -> V {
         parts[0]
     }
 
     #[inline(always)]
-    unsafe fn zip_stored(self, parts: [*const f32; 2]) -> S::f32s {
+    unsafe fn zip_stored(self, parts: [*const f32; 2]) -> V {
         self.load_f32(parts[0])
     }
 
     #[inline(always)]
-    fn join(self, parts: [S::f32s; 2]) -> S::f32s {
+    fn join(self, parts: [V; 2]) -> V {
         parts[0]
     }
 }

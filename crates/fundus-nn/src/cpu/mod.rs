@@ -54,13 +54,13 @@ pub(crate) fn open(path: Path) -> Arc<dyn Backend> {
             return Arc::new(Cpu { isa, name: "AVX-512 BF16" });
         }
         if let Some(simd) = level.as_avx512().filter(|_| path != Path::Avx2) {
-            return Arc::new(Cpu { isa: Portable::<_, 4>(simd), name: "AVX-512 f32" });
+            return Arc::new(Cpu { isa: Portable::<_, 4>::new(simd), name: "AVX-512 f32" });
         }
         if let Some(simd) = level.as_avx2() {
-            return Arc::new(Cpu { isa: Portable::<_, 2>(simd), name: "AVX2 f32" });
+            return Arc::new(Cpu { isa: Portable::<_, 2>::new(simd), name: "AVX2 f32" });
         }
         Arc::new(Cpu {
-            isa: Portable::<_, 2>(level.as_sse2().expect("x86-64 has SSE2")),
+            isa: Portable::<_, 2>::new(level.as_sse2().expect("x86-64 has SSE2")),
             name: "SSE2 f32",
         })
     }
@@ -68,20 +68,27 @@ pub(crate) fn open(path: Path) -> Arc<dyn Backend> {
     {
         let _ = path;
         Arc::new(Cpu {
-            isa: Portable::<_, 4>(level.as_neon().expect("AArch64 has NEON")),
+            isa: Portable::<_, 4>::new(level.as_neon().expect("AArch64 has NEON")),
             name: "NEON f32",
         })
     }
 }
 
-/// Stands in for bf16 where the processor has none.
+/// Stand-ins for the AVX-512 paths that the processor lacks, with their vectors and tiles.
 #[cfg(test)]
-pub(crate) fn emulated() -> Option<Arc<dyn Backend>> {
+pub(crate) fn emulated() -> Vec<Arc<dyn Backend>> {
+    let mut paths = Vec::<Arc<dyn Backend>>::new();
     #[cfg(target_arch = "x86_64")]
-    if let (None, Some(simd)) = (bf16::Bf16::detect(), Level::new().as_avx2()) {
-        return Some(Arc::new(Cpu { isa: emulated::Emulated(simd), name: "emulated bf16" }));
+    if let Some(simd) = Level::new().as_avx2() {
+        if bf16::Bf16::detect().is_none() {
+            paths.push(Arc::new(Cpu { isa: emulated::Emulated(simd), name: "emulated bf16" }));
+        }
+        if Level::new().as_avx512().is_none() {
+            let isa = Portable::<_, 4, fearless_simd::f32x16<_>>::new(simd);
+            paths.push(Arc::new(Cpu { isa, name: "emulated AVX-512 f32" }));
+        }
     }
-    None
+    paths
 }
 
 struct Cpu<I> {
