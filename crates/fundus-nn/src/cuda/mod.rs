@@ -21,7 +21,7 @@ mod tuning;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cudarc::driver::{CudaContext, CudaFunction, DriverError, result};
 use cudarc::nvrtc::Ptx;
@@ -126,6 +126,8 @@ struct Cuda {
     card: Arc<Card>,
     arithmetic: Arithmetic,
     kernels: HashMap<&'static str, CudaFunction>,
+    /// Kept once it is asked for, since compiling the kernels takes seconds.
+    in_f32: OnceLock<Arc<dyn Backend>>,
 }
 
 impl Cuda {
@@ -134,7 +136,7 @@ impl Cuda {
         let module = card.context.load_module(Ptx::from_binary(code))?;
         let kernels = compile::names().map(|name| Ok((name, module.load_function(name)?)));
         let kernels = kernels.collect::<Result<_, Error>>()?;
-        Ok(Arc::new(Arc::new(Self { card, arithmetic, kernels })))
+        Ok(Arc::new(Arc::new(Self { card, arithmetic, kernels, in_f32: OnceLock::new() })))
     }
 }
 
@@ -149,7 +151,11 @@ impl Backend for Arc<Cuda> {
     }
 
     fn in_f32(&self) -> Result<Arc<dyn Backend>, Error> {
-        Cuda::on(self.card.clone(), Arithmetic::F32)
+        if let Some(kept) = self.in_f32.get() {
+            return Ok(kept.clone());
+        }
+        let made = Cuda::on(self.card.clone(), Arithmetic::F32)?;
+        Ok(self.in_f32.get_or_init(|| made).clone())
     }
 
     fn free_bytes(&self) -> Result<Option<usize>, Error> {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cudarc::driver::sys;
 
 use super::cudnn::{Cudnn, Method, Problem};
-use super::descriptor::Address;
+use super::descriptor::{Address, Descriptor};
 use super::memory::Memory;
 use crate::Error;
 
@@ -49,7 +49,6 @@ impl Tuner {
         remembered: Option<usize>,
     ) -> Result<(usize, Method), Error> {
         let suggestions = self.cudnn.suggest(problem)?;
-        let engines = || suggestions.engines.iter().enumerate();
         let memory =
             problem.bytes().into_iter().map(|bytes| Memory::new(&self.cudnn.stream, bytes));
         let memory = memory.collect::<Result<Vec<_>, _>>()?;
@@ -57,23 +56,16 @@ impl Tuner {
         memory.iter().try_for_each(|memory| memory.fill(0x3c))?;
         let tensors = std::array::from_fn(|which| memory[which].start);
         let mut failure = "it suggests none that is deterministic".to_owned();
-        let rounds = remembered.map(|number| (Some(number), usize::MAX));
-        for (only, most_bytes) in
-            rounds.into_iter().chain([(None, MODEST_WORKSPACE), (None, usize::MAX)])
+        let all = 0..suggestions.engines.len();
+        let first = remembered.filter(|number| all.contains(number));
+        let first = first.map(|number| (number..number + 1, usize::MAX));
+        for (numbers, most_bytes) in
+            first.into_iter().chain([(all.clone(), MODEST_WORKSPACE), (all, usize::MAX)])
         {
             let mut trials = Vec::new();
-            for (number, engine) in
-                engines().filter(|(number, _)| only.is_none_or(|only| only == *number))
-            {
-                let trial = self.cudnn.prepare(engine).and_then(|method| {
-                    let fits = method.workspace <= most_bytes;
-                    Ok(fits
-                        .then(|| self.time(&method, tensors))
-                        .transpose()?
-                        .map(|time| (time, number, method)))
-                });
-                match trial {
-                    Ok(trial) => trials.extend(trial),
+            for number in numbers {
+                match self.trial(&suggestions.engines[number], most_bytes, tensors) {
+                    Ok(trial) => trials.extend(trial.map(|(time, method)| (time, number, method))),
                     // Passing over it would make the choice depend on what else is on the card.
                     Err(error @ Error::OutOfMemory(_)) => return Err(error),
                     Err(error) => failure = error.to_string(),
@@ -82,13 +74,26 @@ impl Tuner {
                     break;
                 }
             }
-            if let Some((_, number, method)) =
-                trials.into_iter().min_by(|one, other| one.0.total_cmp(&other.0))
-            {
+            let quickest = trials.into_iter().min_by(|one, other| one.0.total_cmp(&other.0));
+            if let Some((_, number, method)) = quickest {
                 return Ok((number, method));
             }
         }
         Err(Error::Device(format!("cuDNN has no method for {problem:?}: {failure}")))
+    }
+
+    /// An engine's time and method, unless its workspace is over `most_bytes`.
+    fn trial(
+        &self,
+        engine: &Descriptor,
+        most_bytes: usize,
+        tensors: [Address; 3],
+    ) -> Result<Option<(f32, Method)>, Error> {
+        let method = self.cudnn.prepare(engine)?;
+        if method.workspace > most_bytes {
+            return Ok(None);
+        }
+        Ok(Some((self.time(&method, tensors)?, method)))
     }
 
     /// The milliseconds of its runs as a graph, which is how it will be used.
