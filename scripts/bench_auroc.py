@@ -1,8 +1,9 @@
 """Times the way to the validation AUROC that ten plain epochs of PyTorch reach, on ODIR.
 
 Both sides start from the JPEGs and from the same ImageNet weights, and have the same patients.
-Ours is the `quick` recipe at the same size, timed as a whole process with an empty cache, up to
-the first epoch that scores as well. PyTorch's imports and its validation are not counted.
+Ours is the `quick` recipe at the same size, run afresh with more epochs until one run scores as
+well. Each is timed as a process with an empty cache, up to its score. PyTorch's imports and its
+validation are not counted.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from bench_training import HAS_BF16, TUNED_ALLOCATOR
 
 FINDINGS = ["dr", "glaucoma", "amd", "cataract", "myopia", "hypertension", "other"]
 SIZE, BATCH, EPOCHS = 224, 32, 10
+OUR_EPOCHS = (4, 6, 8)
 
 
 def read(manifest: Path) -> list[dict[str, str]]:
@@ -79,20 +81,20 @@ def run_pytorch(manifest: Path) -> None:
         print(seconds, roc_auc_score(targets, torch.cat([logits(batch.float()) for batch in pixels.split(BATCH)])))
 
 
-def run_fundus(manifest: Path, target: float) -> tuple[float, float]:
-    """The seconds and the AUROC of the first epoch that reaches the target, or else of the last."""
-    command = [FUNDUS, "train", str(manifest), "--recipe", "quick", "--out", str(manifest.with_name("run"))]
-    for setting in (f"size={SIZE}", f"classes={','.join(FINDINGS)}", "log.validate_epochs=2"):
+def run_fundus(manifest: Path, epochs: int) -> tuple[float, float]:
+    """The seconds up to the last epoch's validation AUROC, and that AUROC."""
+    folder = manifest.with_name(f"epochs-{epochs}")
+    command = [FUNDUS, "train", str(manifest), "--recipe", "quick", "--out", str(folder / "run")]
+    for setting in (f"size={SIZE}", f"classes={','.join(FINDINGS)}", f"epochs={epochs}", "log.validate_epochs=99"):
         command += ["--set", setting]
-    environment = os.environ | {"FUNDUS_CACHE": str(manifest.with_name("cache"))}
-    start, scores = time.perf_counter(), []
+    environment = os.environ | {"FUNDUS_CACHE": str(folder / "cache")}
+    start = time.perf_counter()
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
         for line in process.stderr or []:
             if found := re.search(r"epoch .* AUROC ([\d.]+)", line):
-                scores.append((time.perf_counter() - start, float(found[1])))
-                if scores[-1][1] >= target:
-                    process.kill()
-    return scores[-1]
+                process.kill()
+                return time.perf_counter() - start, float(found[1])
+    sys.exit(f"{command} gave no AUROC")
 
 
 def main() -> None:
@@ -115,11 +117,15 @@ def main() -> None:
             writer.writerows(training + [row for row in rows if row["split"] == "validation"])
         peer = [sys.executable, __file__, str(manifest), "--peer"]
         theirs, target = map(float, subprocess.check_output(peer, env=os.environ | TUNED_ALLOCATOR).split())
-        ours, reached = run_fundus(manifest, target)
-    ratio = f"{theirs / ours:.2f}" if reached >= target else "not reached"
-    print("| training photographs | fundus | PyTorch | faster |")
-    print("| --- | --- | --- | --- |")
-    print(f"| {len(training)} | {reached:.3f} in {ours:.0f} s | {target:.3f} in {theirs:.0f} s | {ratio} |")
+        print("| training photographs | our epochs | fundus | PyTorch | faster |")
+        print("| --- | --- | --- | --- | --- |")
+        for epochs in OUR_EPOCHS:
+            ours, reached = run_fundus(manifest, epochs)
+            sides = f"{reached:.3f} in {ours:.0f} s | {target:.3f} in {theirs:.0f} s"
+            ratio = f"{theirs / ours:.2f}" if reached >= target else "not reached"
+            print(f"| {len(training)} | {epochs} | {sides} | {ratio} |", flush=True)
+            if reached >= target:
+                break
 
 
 if __name__ == "__main__":

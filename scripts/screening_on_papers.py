@@ -64,8 +64,7 @@ class Scorer:
     def __init__(self, fundus: str, odir: Path, out: Path) -> None:
         self.fundus, self.odir, self.out = fundus, odir, out
         self.run("data", odir, "-o", out / "manifest.csv")
-        if not (out / "all/report.html").exists():
-            self.run("evaluate", odir, "--no-quality-check", "--out", out / "all")
+        self.run("evaluate", odir, "--no-quality-check", "--out", out / "all")
         phrases = {Path(row["path"]).name: row["source_label"] for row in read(out / "manifest.csv")}
         rows = [row for row in read(out / "all/predictions.csv") if row["status"] == "ok"]
         self.paths = np.array([row["path"] for row in rows])
