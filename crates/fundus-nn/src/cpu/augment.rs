@@ -1,10 +1,10 @@
-//! Pictures of bytes to the network's input, `[batch, rows, columns, 3]` with a border of zeros.
+//! Pictures of bytes to the network's input, `[batch, rows, columns, 3 or 6]` with a border of zeros.
 
 use fearless_simd::prelude::*;
 
 use super::context::{Cut, Kernel};
 use super::isa::{Isa, MOST_LANES, Vector};
-use crate::plan::Augment;
+use crate::plan::{Augment, COLOURS};
 use crate::{ColourMap, Picture, Warp};
 
 type Integers<I> = <Vector<I> as SimdFloat<<I as Isa>::Simd>>::Bits;
@@ -22,13 +22,13 @@ pub(super) fn augment<I: Isa>(isa: I, augment: Augment) -> Kernel {
             isa,
             view.batch * bands.count,
             #[inline(always)]
-            // SAFETY: see the back end's notes; the scratch holds one row of each colour.
+            // SAFETY: see the back end's notes; the scratch holds one row of each channel.
             move |task, planes| unsafe {
                 let (number, pitch) = (task / bands.count, size + MOST_LANES);
                 let (picture, planes) = (pictures[number], planes.cast::<I::Element>());
                 for row in bands.range(task % bands.count) {
                     let start = output.at((number * view.height + row) * view.width, 0);
-                    start.write_bytes(0, 3 * view.width);
+                    start.write_bytes(0, view.channels * view.width);
                     let Some(y) = row.checked_sub(border[0]).filter(|&y| y < size) else {
                         continue;
                     };
@@ -36,19 +36,21 @@ pub(super) fn augment<I: Isa>(isa: I, augment: Augment) -> Kernel {
                         let colours =
                             recolour(isa, &picture.colour, sample(isa, &picture, size, y, x));
                         for (c, values) in colours.into_iter().enumerate() {
-                            isa.store(
-                                planes.add(c * pitch + x),
-                                (values - normalisation.mean[c]) * scale[c],
-                            );
+                            let (place, rest) = (planes.add(c * pitch + x), COLOURS * pitch);
+                            let values = (values - normalisation.mean[c]) * scale[c];
+                            isa.store(place, values);
+                            if view.channels > COLOURS {
+                                isa.store(place.add(rest), values - isa.load(place));
+                            }
                         }
                     }
-                    let line = std::slice::from_raw_parts_mut(
-                        start.add(3 * border[1]).cast::<[I::Element; 3]>(),
-                        size,
-                    );
-                    for (x, pixel) in line.iter_mut().enumerate() {
-                        *pixel =
-                            [*planes.add(x), *planes.add(pitch + x), *planes.add(2 * pitch + x)];
+                    let line = start.add(view.channels * border[1]);
+                    for first in (0..view.channels).step_by(COLOURS) {
+                        let planes = planes.add(first * pitch);
+                        for x in 0..size {
+                            let colours = [x, pitch + x, 2 * pitch + x].map(|at| *planes.add(at));
+                            *line.add(x * view.channels + first).cast() = colours;
+                        }
                     }
                 }
             },

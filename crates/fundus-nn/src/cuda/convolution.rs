@@ -13,7 +13,7 @@ use crate::{Activation, Error};
 
 /// A convolution as cuDNN sees it.
 ///
-/// Tensor cores want channels in eights, and a picture has three. So for the first layer, the values
+/// Tensor cores want channels in eights, and a picture has three or six. So for the first layer, the values
 /// under each row of the filter are gathered into one pixel, and the filter becomes one column.
 struct Convolution {
     geometry: Geometry,
@@ -76,9 +76,9 @@ impl Builder<'_> {
     ) -> Result<Convolution, Error> {
         let Geometry { window, input, output } = geometry;
         assert_eq!(input.pitch, input.channels, "only a concatenation reads its parts");
-        let is_first = input.channels == 3;
+        let is_first = input.is_picture();
         let (width, columns, span, step) = match is_first {
-            true => (output.width, 1, 3 * window.size[1], 1),
+            true => (output.width, 1, input.channels * window.size[1], 1),
             false => (input.width, window.size[1], input.channels, window.stride),
         };
         let channels = span.next_multiple_of(GROUP);

@@ -23,7 +23,7 @@ pub(crate) fn plan_training(
     capabilities: Capabilities,
 ) -> TrainingPlan {
     let batch = training.batch;
-    let mut lowering = Lowering::forward(graph, capabilities, batch, training.frozen_stages);
+    let mut lowering = Lowering::forward(graph, capabilities, batch, training.frozen_stages, 1);
     let features = lowering.views[graph.features()];
     let [matrix, bias] = graph.head_tensors().map(|(name, shape)| lowering.variable(name, shape));
     let draft = &mut lowering.draft;

@@ -11,6 +11,8 @@ pub(crate) struct Layer {
     pub member: usize,
     /// The filter's, in PyTorch's order.
     pub shape: Vec<usize>,
+    /// How many times the input has the filter's channels, as parts that are to be added.
+    pub repeats: usize,
     pub filter: String,
     /// Scale, shift, running mean and running variance.
     pub norm: [String; 4],
@@ -40,6 +42,16 @@ impl Layer {
             factors.push(factor * level);
             bias.push(shift[c] - mean[c] * factor);
         }
-        Ok(Constants { filter: to_engine_order(&self.shape, &filter), factors, bias })
+        Ok(Constants { filter: self.laid_out(&filter), factors, bias })
+    }
+
+    /// From PyTorch's order to the engine's, for all the input's channels.
+    pub fn laid_out(&self, filter: &[f32]) -> Vec<f32> {
+        let filter = to_engine_order(&self.shape, filter);
+        if self.repeats == 1 {
+            return filter;
+        }
+        let taps = filter.chunks_exact(self.shape[0] * self.shape[1]);
+        taps.flat_map(|tap| tap.repeat(self.repeats)).collect()
     }
 }

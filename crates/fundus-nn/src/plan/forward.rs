@@ -5,7 +5,7 @@ use super::{
     Augment, Element, FoldedConvolve, Geometry, Instruction, Layer, Normalise, Plan, View,
 };
 use crate::backend::Capabilities;
-use crate::{Convolution, Error, Graph, Operation, Shape, Tensors, Value, Window};
+use crate::{Arithmetic, Convolution, Error, Graph, Operation, Shape, Tensors, Value, Window};
 
 /// A tensor that lives on the device and changes in training.
 #[derive(Clone, Debug)]
@@ -47,7 +47,9 @@ pub(crate) fn plan_inference(
     members: &[(&dyn Tensors, usize)],
     capabilities: Capabilities,
 ) -> Result<(Plan, Vec<View>), Error> {
-    let mut lowering = Lowering::forward(graph, capabilities, 1, usize::MAX);
+    // Lesions are faint, and rounding the picture would move logits more than all other rounding.
+    let picture_parts = if capabilities.arithmetic == Arithmetic::Bf16 { 2 } else { 1 };
+    let mut lowering = Lowering::forward(graph, capabilities, 1, usize::MAX, picture_parts);
     let (first_views, mut all_maps) = (lowering.views.clone(), Vec::new());
     for (member, &(weights, common_stages)) in members.iter().enumerate() {
         if member > 0 {
@@ -68,17 +70,20 @@ pub(crate) fn plan_inference(
 }
 
 impl<'a> Lowering<'a> {
-    /// Lowers everything below the head.
+    /// Lowers everything below the head. Each value of the pictures is held as a sum of
+    /// `picture_parts` elements, which is more than one only if the first layer is frozen.
     pub fn forward(
         graph: &'a Graph,
         capabilities: Capabilities,
         batch: usize,
         frozen_stages: usize,
+        picture_parts: usize,
     ) -> Self {
         let mut draft = Draft::new(capabilities);
         let (stem, _) = graph.convolutions().next().expect("a network starts with a convolution");
         let (border, mut shape) = (stem.window.padding, graph.shape(Graph::INPUT));
         let (size, normalisation) = (shape.height, graph.normalisation);
+        shape.channels *= picture_parts;
         shape.height += 2 * border[0];
         // One column more, since a kernel may read a filter's row in pairs of values.
         shape.width += 2 * border[1] + 1;
@@ -197,9 +202,12 @@ impl<'a> Lowering<'a> {
     }
 
     fn folded_convolution(&mut self, convolution: &Convolution, geometry: Geometry) {
+        let mut shape = filter_shape(&geometry);
+        shape[1] = self.graph.shape(convolution.input).channels;
         let layer = Layer {
             member: self.member,
-            shape: filter_shape(&geometry),
+            repeats: geometry.input.channels / shape[1],
+            shape,
             filter: convolution.filter_name(),
             norm: convolution.norm_names(),
             epsilon: self.graph.epsilon,

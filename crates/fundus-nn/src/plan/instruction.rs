@@ -18,6 +18,7 @@ pub(crate) enum Write {
 
 /// Warps, recolours and normalises the pictures. Zeros surround them in `output`, from `border`
 /// rows above and columns to the left, so that the first convolution needs no padding.
+/// If `output` has six channels, the last three hold what rounding took from the first three.
 #[derive(Clone, Debug)]
 pub(crate) struct Augment {
     pub size: usize,
@@ -25,6 +26,9 @@ pub(crate) struct Augment {
     pub normalisation: Normalisation,
     pub output: View,
 }
+
+/// The channels of a picture.
+pub(crate) const COLOURS: usize = 3;
 
 /// Where a convolution reads and writes. Backward passes take the same, with gradients in place of
 /// one activation or both.

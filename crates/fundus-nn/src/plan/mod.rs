@@ -47,6 +47,11 @@ impl View {
         self.batch * self.height * self.width
     }
 
+    /// Every other activation has whole vectors of channels.
+    pub fn is_picture(&self) -> bool {
+        self.channels <= 2 * COLOURS
+    }
+
     pub fn len(&self) -> usize {
         self.pixels() * self.channels
     }

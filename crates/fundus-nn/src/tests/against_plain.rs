@@ -5,10 +5,13 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::cases::{self, Body, Layer, Task};
-use super::{against_pytorch, is_bf16, plain};
+use super::{against_pytorch, is_bf16, plain, relative_error};
 use crate::backend::{Capabilities, Inputs, Instance, Sharing};
-use crate::plan::{Plan, Variable, plan_inference, plan_training};
-use crate::{ColourMap, Device, Graph, Optimiser, Picture, Training, Warp, Weights, trainer};
+use crate::plan::{Instruction, Plan, Variable, plan_inference, plan_training};
+use crate::{
+    Arithmetic, ColourMap, Device, Graph, Optimiser, Picture, Predictor, Training, Warp, Weights,
+    trainer,
+};
 
 fn instance(
     device: &Device,
@@ -32,13 +35,18 @@ fn check_plan(
     inputs: &Inputs,
 ) {
     let instance = &mut *instance(device, plan, variables, weights);
-    let tolerance = if is_bf16(device) { 1.5e-2 } else { 1e-4 };
     let read = |instance: &dyn Instance, view| {
         let mut values = Vec::new();
         instance.read(view, &mut values).unwrap();
         plain::widen(&values)
     };
     for (index, instruction) in plan.instructions.iter().enumerate() {
+        let tolerance = match instruction {
+            _ if !is_bf16(device) => 1e-4,
+            // Only these may use Winograd's larger forms in bf16.
+            Instruction::ConvolveBackward { .. } | Instruction::FilterGradient { .. } => 5e-2,
+            _ => 1.5e-2,
+        };
         let expected = plain::expected(instruction, inputs, weights, &|view| read(instance, view));
         instance.run(index..index + 1, inputs).unwrap();
         for (view, expected) in expected {
@@ -175,6 +183,26 @@ fn every_other_kernel_fused_and_not(device: &Device) {
     }
 }
 
+fn inference_does_not_round_the_picture(device: &Device) {
+    let (size, pixels) = (20, cases::pixels(0, 1, 20));
+    let graph = Body::Layers(vec![layer(0, [3, 3], 1, [1, 1], 16)]).graph(size);
+    let mut weights = cases::weights(&graph);
+    // A checkerboard filter cancels all but a flat picture's faint detail, which rounding would drown.
+    let faint: Vec<u8> = pixels.iter().map(|level| 240 + level % 2).collect();
+    let (stem, _) = graph.convolutions().next().unwrap();
+    let filter = &mut weights.get_mut(&stem.filter_name()).unwrap().values;
+    for (value, sign) in filter.iter_mut().zip([1, -1, 1, -1, 0, -1, 1, -1, 1].iter().cycle()) {
+        *value = 100.0 * *sign as f32;
+    }
+    let [found, exact] = [device, &device.held_to(Arithmetic::F32).unwrap()].map(|device| {
+        let predictor = Predictor::on_graph(device, &graph, &weights);
+        predictor.predict(&Picture::plain(&faint, size)).unwrap().remove(0).maps
+    });
+    let inner = |maps: &[f32]| maps[5 * size + 1..6 * size - 1].to_vec();
+    let error = relative_error(&inner(&found), &inner(&exact));
+    assert!(error < 0.02, "{device}: {error}");
+}
+
 fn any_order_that_keeps_the_dependencies_gives_the_same_weights(device: &Device) {
     for case in against_pytorch::small_networks() {
         let graph = case.network.graph(case.size);
@@ -216,5 +244,6 @@ on_every_back_end!(
     convolutions_of_any_geometry,
     convolutions_that_are_cut_into_many_tasks,
     every_other_kernel_fused_and_not,
+    inference_does_not_round_the_picture,
     any_order_that_keeps_the_dependencies_gives_the_same_weights,
 );

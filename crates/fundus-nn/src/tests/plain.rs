@@ -25,7 +25,7 @@ pub fn expected(
         }
         Instruction::FoldedConvolve(ref folded) => {
             let Layer { shape, filter, norm, epsilon, .. } = &folded.layer;
-            let filter = to_engine_order(shape, &weights.get(filter).unwrap().values);
+            let filter = folded.layer.laid_out(&weights.get(filter).unwrap().values);
             let [scale, shift, mean, variance] =
                 norm.each_ref().map(|name| widen(&weights.get(name).unwrap().values));
             let mut output =
@@ -373,7 +373,7 @@ fn augment(augment: &Augment, pictures: &[Picture]) -> Values {
                     (mixed + picture.colour.offset[c]).clamp(0.0, 1.0)
                 };
                 let at = ((number * output.height + y + border[0]) * output.width + x + border[1])
-                    * 3
+                    * output.channels
                     + c;
                 result[at] =
                     f64::from((value - normalisation.mean[c]) / normalisation.deviation[c]);

@@ -28,6 +28,8 @@ enum Filter {
     Fixed,
     /// It is packed again at every step.
     Trained,
+    /// Likewise, to take a gradient back through it.
+    Reversed,
     /// The pass gives its gradient.
     Sought,
 }
@@ -43,7 +45,17 @@ fn form<I: Isa>(geometry: Geometry, filter: Filter) -> Option<Form> {
         (_, Filter::Fixed) => 70,
         _ => 180,
     };
-    Form::best::<I>(geometry, cost)
+    let (inputs, outputs) = (geometry.input.channels, geometry.output.channels);
+    // The products that a transformed value takes part in.
+    let uses = inputs * outputs / (inputs + outputs);
+    // In bf16 the larger forms are off by about 1%. That would hide faint lesions from a forward
+    // pass, but is little beside the noise that a batch's gradient has anyway.
+    Form::best(geometry, cost, |form| match (I::PAIR, filter) {
+        (1, _) | (_, Filter::Reversed) => true,
+        (_, Filter::Fixed | Filter::Trained) => form.is_gentle(),
+        // With few channels, transforming both sides costs more than it saves.
+        (_, Filter::Sought) => uses > if form == Form::Four { 32 } else { 24 },
+    })
 }
 
 /// What a pass multiplies.
@@ -79,7 +91,7 @@ impl<I: Isa> Convolution<I> {
         let packing = Packing::new::<I>(shape, Direction::Forward, form);
         let pass: Box<dyn Pass<I>> = match form {
             None => Box::new(Direct::new(sweep, packing)),
-            Some(form) => with_axes!(I, form, |Y, X| {
+            Some(form) => with_axes!(form, |Y, X| {
                 Box::new(Winograd::new(Patches::<Y, X>::forward(geometry), packing))
             }),
         };
@@ -88,7 +100,7 @@ impl<I: Isa> Convolution<I> {
 
     fn backward(geometry: Geometry, write: Write) -> Self {
         let Geometry { window, input: destination, output: source } = geometry;
-        let form = form::<I>(geometry, Filter::Trained);
+        let form = form::<I>(geometry, Filter::Reversed);
         let shape = [window.taps(), destination.channels, source.channels];
         let packing = Packing::new::<I>(shape, Direction::Backward, form);
         let passes: Vec<Box<dyn Pass<I>>> = match form {
@@ -97,7 +109,7 @@ impl<I: Isa> Convolution<I> {
                 .filter(|sweep| write == Write::Replace || !sweep.taps.is_empty())
                 .map(|sweep| Box::new(Direct::new(sweep, packing)) as _)
                 .collect(),
-            Some(form) => with_axes!(I, form, |Y, X| {
+            Some(form) => with_axes!(form, |Y, X| {
                 vec![Box::new(Winograd::new(Patches::<Y, X>::backward(geometry), packing))]
             }),
         };
@@ -199,7 +211,7 @@ pub(super) fn backward<I: Isa>(isa: I, geometry: Geometry, filter: View, write: 
 pub(super) fn filter_gradient<I: Isa>(isa: I, geometry: Geometry, gradient: View) -> Kernel {
     match form::<I>(geometry, Filter::Sought) {
         None => gradient::kernel(isa, geometry, gradient),
-        Some(form) => with_axes!(I, form, |Y, X| {
+        Some(form) => with_axes!(form, |Y, X| {
             winograd::gradient::kernel::<I, Y, X>(isa, geometry, gradient)
         }),
     }

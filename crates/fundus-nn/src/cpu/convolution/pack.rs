@@ -48,7 +48,7 @@ impl Packing {
     ) -> Self {
         let (summed, columns) =
             if direction == Direction::Forward { (inputs, outputs) } else { (outputs, inputs) };
-        let planes = |form| with_axes!(I, form, |Y, X| Y::POINTS * X::POINTS);
+        let planes = |form| with_axes!(form, |Y, X| Y::POINTS * X::POINTS);
         // Transforming as it is used would round a bf16 filter twice.
         let form = form
             .filter(|&form| I::PAIR == 2 || planes(form) * inputs * outputs <= MOST_TRANSFORMED);
@@ -109,7 +109,7 @@ impl Packing {
                 },
             );
         };
-        with_axes!(I, form, |Y, X| context.parallel(
+        with_axes!(form, |Y, X| context.parallel(
             isa,
             cut.count,
             #[inline(always)]

@@ -53,10 +53,9 @@ impl Point {
 
 impl Sweep {
     pub fn forward(Geometry { window, input, output }: Geometry) -> Self {
-        // The picture has three channels and its own border, so a filter's whole row is one tap.
-        let whole_rows = input.channels == 3;
-        let (columns, span) =
-            if whole_rows { (1, 3 * window.size[1]) } else { (window.size[1], input.channels) };
+        // The picture has few channels and its own border, so a filter's whole row is one tap.
+        let columns = if input.is_picture() { 1 } else { window.size[1] };
+        let span = input.channels * window.size[1] / columns;
         let along = |axis: usize, count: usize| {
             (0..count).map(|tap| (tap, tap as isize - window.padding[axis] as isize)).collect()
         };

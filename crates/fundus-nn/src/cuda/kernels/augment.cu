@@ -1,4 +1,4 @@
-// Pictures of bytes to the network's input, `[batch, rows, columns, 3]` with a border of zeros.
+// Pictures of bytes to the network's input, `[batch, rows, columns, 3 or 6]` with a border of zeros.
 
 struct Picture {
     const unsigned char* pixels;
@@ -31,7 +31,7 @@ extern "C" __global__ void augment(const Picture* pictures, View output, unsigne
     if (pixel >= output.pixels()) return;
     unsigned y = pixel / output.width % output.height - top, x = pixel % output.width - left;
     if (y >= size || x >= size) {
-        for (int c = 0; c < 3; c++) *output.at(pixel, c) = narrow(0.0f);
+        for (int c = 0; c < output.channels; c++) *output.at(pixel, c) = narrow(0.0f);
         return;
     }
     const Picture picture = pictures[pixel / (output.height * output.width)];
@@ -53,6 +53,8 @@ extern "C" __global__ void augment(const Picture* pictures, View output, unsigne
         const float* row = picture.matrix[c];
         float mixed = row[0] * colour[0] + row[1] * colour[1] + row[2] * colour[2] + picture.offset[c];
         float value = is_lit ? fminf(fmaxf(mixed, 0.0f), 1.0f) : 0.0f;
-        *output.at(pixel, c) = narrow((value - normalisation.mean[c]) / normalisation.deviation[c]);
+        value = (value - normalisation.mean[c]) / normalisation.deviation[c];
+        *output.at(pixel, c) = narrow(value);
+        if (output.channels > 3) *output.at(pixel, 3 + c) = narrow(value - widen(narrow(value)));
     }
 }

@@ -21,7 +21,7 @@ use crate::plan::Geometry;
 /// A patch's shape, and its products against the direct sum's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Form {
-    /// 2 x 2 outputs of 3 x 3 taps: 16 for 36. The others lose too much in bf16.
+    /// 2 x 2 outputs of 3 x 3 taps: 16 for 36.
     Two,
     /// 4 x 4 of 3 x 3: 36 for 144.
     Four,
@@ -33,10 +33,10 @@ pub(super) enum Form {
     LineOfSeven,
 }
 
-/// Evaluates `$body` with `$y` and `$x` as the form's axes, compiling only those that `$isa` uses.
+/// Evaluates `$body` with `$y` and `$x` as the form's axes.
 macro_rules! with_axes {
-    ($isa:ty, $form:expr, |$y:ident, $x:ident| $body:expr) => {
-        with_axes!($isa, $form, $y, $x, $body, [
+    ($form:expr, |$y:ident, $x:ident| $body:expr) => {
+        with_axes!($form, $y, $x, $body, [
             Two => (2, 3) (2, 3),
             Four => (4, 3) (4, 3),
             FiveTaps => (2, 5) (2, 5),
@@ -44,15 +44,13 @@ macro_rules! with_axes {
             LineOfSeven => (1, 1) (2, 7)
         ])
     };
-    ($isa:ty, $form:expr, $y:ident, $x:ident, $body:expr,
+    ($form:expr, $y:ident, $x:ident, $body:expr,
      [$($name:ident => ($m:literal, $r:literal) ($n:literal, $s:literal)),*]) => {
         match $form {
-            $(Form::$name => if const { Form::$name.suits::<$isa>() } {
+            $(Form::$name => {
                 type $y = F<$m, $r>;
                 type $x = F<$n, $s>;
                 $body
-            } else {
-                unreachable!("only a form that suits is chosen")
             }),*
         }
     };
@@ -60,13 +58,18 @@ macro_rules! with_axes {
 pub(super) use with_axes;
 
 impl Form {
-    pub const fn suits<I: Isa>(self) -> bool {
-        I::PAIR == 1 || matches!(self, Self::Two)
+    /// Whether it magnifies its operands' rounding less than twice. The others do up to six times.
+    pub fn is_gentle(self) -> bool {
+        self == Self::Two
     }
 
     /// The form with the least work, if any beats the direct sum. `filter_cost` is what it takes to
     /// transform or fetch a plane of the filter, in patches that could be multiplied meanwhile.
-    pub fn best<I: Isa>(geometry: Geometry, filter_cost: usize) -> Option<Self> {
+    pub fn best(
+        geometry: Geometry,
+        filter_cost: usize,
+        is_allowed: impl Fn(Self) -> bool,
+    ) -> Option<Self> {
         let Geometry { window, input, output } = geometry;
         let forms: &[Self] = match window.size {
             _ if window.stride > 1 || input.channels < 32 => &[],
@@ -79,11 +82,11 @@ impl Form {
         let work =
             |planes: usize, rows: usize| planes * (rows.next_multiple_of(ROWS) + filter_cost);
         let of_form = |form: &Self| {
-            with_axes!(I, form, |Y, X| {
+            with_axes!(form, |Y, X| {
                 work(Y::POINTS * X::POINTS, Patches::<Y, X>::forward(geometry).len())
             })
         };
-        let best = forms.iter().copied().filter(|form| form.suits::<I>()).min_by_key(of_form)?;
+        let best = forms.iter().copied().filter(|&form| is_allowed(form)).min_by_key(of_form)?;
         (of_form(&best) < work(window.taps(), output.pixels())).then_some(best)
     }
 }
