@@ -60,6 +60,12 @@ impl Isa for Bf16 {
     }
 
     #[inline(always)]
+    fn prefetch(self, line: *const f32) {
+        // SAFETY: every x86-64 has the instruction, and it reads nothing.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(line.cast()) }
+    }
+
+    #[inline(always)]
     fn to_f32(element: u16) -> f32 {
         f32::from_bits(u32::from(element) << 16)
     }

@@ -64,6 +64,10 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
     /// Words from neighbouring values of the first `PAIR` registers, taken end to end.
     fn join(self, parts: [Vector<Self>; 2]) -> Vector<Self>;
 
+    /// Starts to bring a line into the second-level cache. Any address will do.
+    #[inline(always)]
+    fn prefetch(self, _line: *const Word) {}
+
     #[inline(always)]
     fn splat(self, value: f32) -> Vector<Self> {
         Vector::<Self>::splat(self.simd(), value)

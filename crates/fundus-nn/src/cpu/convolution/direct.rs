@@ -66,6 +66,7 @@ impl<I: Isa> Pass<I> for Direct {
                             output,
                             pitch: I::COLUMNS,
                             write: Write::Replace,
+                            ahead: None,
                         };
                         tile.multiply(
                             isa,

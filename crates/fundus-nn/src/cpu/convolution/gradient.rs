@@ -80,6 +80,7 @@ impl Operands {
                     output,
                     pitch: self.outputs,
                     write,
+                    ahead: None,
                 };
                 let run = Run { left: evenly(self.left.add(row), 1), right: self.right(&panel, 0) };
                 tile.multiply(

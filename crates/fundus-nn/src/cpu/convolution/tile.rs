@@ -1,7 +1,7 @@
 //! The register tile, in which every convolution spends its time.
 
 use super::super::context::Cut;
-use super::super::isa::{Isa, Vector, Word};
+use super::super::isa::{Isa, MOST_LANES, Vector, Word};
 use crate::plan::Write;
 
 /// The rows of a tile.
@@ -31,6 +31,8 @@ pub(super) struct Tile {
     pub output: *mut f32,
     pub pitch: usize,
     pub write: Write,
+    /// Words that are wanted soon. A cache line of them is fetched for each word of a run.
+    pub ahead: Option<*const Word>,
 }
 
 impl Tile {
@@ -56,6 +58,9 @@ impl Tile {
         for index in 0..runs {
             let Run { left, right } = run(index);
             for word in 0..self.depth {
+                if let Some(ahead) = self.ahead {
+                    isa.prefetch(ahead.wrapping_add(word * MOST_LANES));
+                }
                 let mut columns: [Vector<I>; VECTORS] = [isa.zero(); VECTORS];
                 for (vector, column) in columns.iter_mut().enumerate() {
                     *column = isa.load_f32(right.add((word * VECTORS + vector) * I::LANES));

@@ -162,12 +162,16 @@ impl<Y: Axis, X: Axis> Winograd<Y, X> {
                         left: evenly(left, self.row_pitch),
                         right: right.add(plane * right_pitch),
                     };
-                    Tile { columns, depth, step: 1, output, pitch: I::COLUMNS, write }.multiply(
-                        isa,
-                        1,
-                        #[inline(always)]
-                        |_| run,
-                    );
+                    // The tiles share the fetching of the next plane.
+                    let share = (patch / ROWS).min(I::VECTORS - 1) * depth * MOST_LANES;
+                    let ahead = Some(run.right.wrapping_add(right_pitch + share));
+                    Tile { columns, depth, step: 1, output, pitch: I::COLUMNS, write, ahead }
+                        .multiply(
+                            isa,
+                            1,
+                            #[inline(always)]
+                            |_| run,
+                        );
                 }
             }
         }
