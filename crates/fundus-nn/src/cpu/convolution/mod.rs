@@ -52,7 +52,9 @@ fn form<I: Isa>(geometry: Geometry, filter: Filter) -> Option<Form> {
     // pass, but is little beside the noise that a batch's gradient has anyway.
     Form::best(geometry, cost, |form| match (I::PAIR, filter) {
         (1, _) | (_, Filter::Reversed) => true,
-        (_, Filter::Fixed | Filter::Trained) => form.is_gentle(),
+        (_, Filter::Trained) => form.is_gentle(),
+        // The narrow layers near the picture gain least, and would double the error of the logits.
+        (_, Filter::Fixed) => form.is_gentle() && inputs > 64,
         // With few channels, transforming both sides costs more than it saves.
         (_, Filter::Sought) => uses > if form == Form::Four { 32 } else { 24 },
     })
