@@ -4,7 +4,7 @@ use crate::backend::Inputs;
 use crate::optimiser::{FIRST_DECAY, SECOND_DECAY};
 use crate::plan::{
     Augment, Geometry, Head, Instruction, Layer, NORM_MOMENTUM, Normalise, NormaliseBackward, View,
-    Write, to_engine_order,
+    Write,
 };
 use crate::{Activation, Loss, Picture, Weights, Window};
 
