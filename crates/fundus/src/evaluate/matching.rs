@@ -1,7 +1,7 @@
 //! Finding the row of the data that a result or a reader's answer speaks of.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::cohort::off_side;
@@ -59,6 +59,8 @@ struct Ending {
 pub(crate) struct Match {
     pub record: usize,
     closeness: usize,
+    /// The name is of a file that is here, while the record's is missing from among its source's.
+    is_doubtful: bool,
 }
 
 /// Finds records by paths that may have been written in another folder, or on another machine.
@@ -67,6 +69,8 @@ pub(crate) struct Matcher<'a> {
     exact: HashMap<&'a Path, usize>,
     /// By the number of the ending that is one part shorter, and the part before it.
     endings: HashMap<(usize, String), Ending>,
+    /// Those that are more than labels.
+    sources_with_files: HashSet<&'a str>,
 }
 
 impl<'a> Matcher<'a> {
@@ -84,7 +88,13 @@ impl<'a> Matcher<'a> {
             }
         }
         let exact = records.iter().enumerate().map(|(at, it)| (it.path.as_path(), at)).collect();
-        Self { records, exact, endings }
+        let mut sources_with_files = HashSet::new();
+        for Record { source, path, .. } in records {
+            if !sources_with_files.contains(source.as_str()) && path.is_file() {
+                sources_with_files.insert(source.as_str());
+            }
+        }
+        Self { records, exact, endings, sources_with_files }
     }
 
     /// The record that the path `written` in `sheet` means: that very file or, failing that, the
@@ -100,7 +110,7 @@ impl<'a> Matcher<'a> {
         };
         let same = self.exact.get(Path::new(written)).or_else(|| files.iter().find_map(exact));
         if let Some(&record) = same {
-            return Ok(Some(Match { record, closeness: usize::MAX }));
+            return Ok(Some(Match { record, closeness: usize::MAX, is_doubtful: false }));
         }
 
         let (mut longest, mut closeness) = (None::<Ending>, 0);
@@ -116,9 +126,13 @@ impl<'a> Matcher<'a> {
         // not a copy of the record's, is another photograph.
         let size = |file: &PathBuf| file.metadata().ok().map(|facts| facts.len());
         let differs = |own| files.iter().all(|file| size(file) != Some(own));
-        let is_another = |record| !files.is_empty() && size(path(record)).is_some_and(differs);
+        let own_size = size(path(first));
+        let is_another = !files.is_empty() && own_size.is_some_and(differs);
+        let is_doubtful = !files.is_empty()
+            && own_size.is_none()
+            && self.sources_with_files.contains(self.records[first].source.as_str());
         match second {
-            None => Ok((!is_another(first)).then_some(Match { record: first, closeness })),
+            None => Ok((!is_another).then_some(Match { record: first, closeness, is_doubtful })),
             Some(second) => Err(format!(
                 "{written:?} may be {} or {}; write its folder and ending",
                 path(first).display(),
@@ -136,9 +150,18 @@ pub(crate) fn pair(
 ) -> Result<(Vec<Vec<Row>>, Vec<String>), Error> {
     let fault = |problem| Error::Predictions { path: path.to_owned(), problem };
     let found = rows.iter().map(|row| matcher.find(&row.path, path).map_err(fault));
-    let found = found.collect::<Result<Vec<_>, _>>()?;
+    let mut found = found.collect::<Result<Vec<_>, _>>()?;
+    // ODIR lists photographs that it lacks, and EyePACS has others under those names. Only a folder
+    // that holds some of the data's photographs is trusted for the missing ones.
+    let folders = rows.iter().map(|row| Path::new(&row.path).parent());
+    let trusted: HashSet<_> = (folders.clone().zip(&found))
+        .filter_map(|(folder, found)| found.is_some_and(|it| !it.is_doubtful).then_some(folder))
+        .collect();
+    for (folder, found) in folders.zip(&mut found) {
+        found.take_if(|it| it.is_doubtful && !trusted.contains(&folder));
+    }
     let mut closest = vec![0; matcher.records.len()];
-    for &Match { record, closeness } in found.iter().flatten() {
+    for &Match { record, closeness, .. } in found.iter().flatten() {
         closest[record] = closest[record].max(closeness);
     }
 
@@ -195,5 +218,25 @@ mod tests {
             let found = matcher.find(written, Path::new("/nowhere/results.csv"));
             assert_eq!(found.map(|it| it.map(|it| it.record)).map_err(drop), expected, "{written}");
         }
+    }
+
+    #[test]
+    fn a_missing_photograph_gets_a_result_only_from_a_copy_of_its_set() {
+        let root = tempfile::tempdir().unwrap();
+        let place = |name: &str| root.path().join(name);
+        for name in ["set/1.jpg", "copy/1.jpg", "copy/2.jpg", "other/2.jpeg"] {
+            crate::write_atomically(&place(name), b"pixels").unwrap();
+        }
+        let strays = |data: &[&str], results: [&str; 2]| {
+            let record = |name| Record { path: place(name), ..Record::default() };
+            let records = Vec::from_iter(data.iter().copied().map(record));
+            let row = |name| Row { path: place(name).display().to_string(), ..Row::default() };
+            let rows = results.map(row).into();
+            pair(&Matcher::new(&records), rows, &place("results.csv")).unwrap().1.len()
+        };
+        let (with_a_gap, labels_only) = (["set/1.jpg", "set/2.jpg"], ["1.jpg", "2.jpg"]);
+        assert_eq!(strays(&with_a_gap, ["set/1.jpg", "other/2.jpeg"]), 1);
+        assert_eq!(strays(&with_a_gap, ["copy/1.jpg", "copy/2.jpg"]), 0);
+        assert_eq!(strays(&labels_only, ["set/1.jpg", "other/2.jpeg"]), 0);
     }
 }
