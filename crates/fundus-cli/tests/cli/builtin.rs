@@ -27,37 +27,42 @@ fn gaps(one: &Row, other: &Row) -> Vec<f64> {
 fn its_answer_for_the_sample_is_pinned() {
     let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../samples/retina.jpg");
     let row = &predict(&[sample.to_str().unwrap().into()], 0)[0];
-    assert_eq!(row.model.as_deref(), Some("m8e6c1f90f80"));
+    assert_eq!(row.model.as_deref(), Some("maa2f9de952f"));
     assert_eq!((row.prediction.as_deref(), row.refer), (Some("normal"), Some(false)));
     let pinned = [
-        ("dr", 0.0534),
-        ("dr_referable", 0.0118),
+        ("dr", 0.0388),
+        ("dr_referable", 0.0064),
         ("dr_severe", 0.0002),
-        ("glaucoma", 0.0003),
-        ("amd", 0.0118),
+        ("glaucoma", 0.0006),
+        ("amd", 0.0253),
         ("cataract", 0.0000),
-        ("myopia", 0.0000),
-        ("hypertension", 0.0026),
-        ("other", 0.0578),
+        ("myopia", 0.0001),
+        ("hypertension", 0.0040),
+        ("other", 0.0682),
     ];
     assert_eq!(row.probabilities.len(), pinned.len());
     for (class, expected) in pinned {
         let found = row.probability(class).unwrap();
-        assert!((found - expected).abs() < 2e-4, "{class}: {found}");
+        // The pinned values are f32's, and bf16 moves a logit by about 0.01.
+        assert!((found - expected).abs() < 1e-4 + 0.04 * expected, "{class}: {found}");
     }
 }
 
 #[test]
 fn it_was_made_by_the_screening_recipe() {
     let stored = serde_json::from_value::<Recipe>(Model::builtin().unwrap().recipe().clone());
-    assert_eq!(stored.unwrap(), Recipe::built_in("screening").unwrap().public());
+    let changes = Recipe::built_in("screening").unwrap().differences(&stored.unwrap());
+    let mut keys = Vec::from_iter(changes.iter().map(|change| change.key.as_str()));
+    keys.sort_unstable();
+    // Those of the second stage in docs/model.md.
+    let expected = "augmentation.colour_cast augmentation.recompressed averaging epochs growth \
+        learning_rate log.validate_epochs sources weights";
+    assert_eq!(keys.join(" "), expected);
 }
 
 /// How far a copy's probabilities may be from those of the photograph itself.
 fn tolerance(name: &str) -> f64 {
     match name {
-        // A known miss of the limit for lossy copies: see docs/model.md.
-        "exif-6.jpg" => 0.15,
         "IM000001" | "jpeg-named.png" | "two-frames.dcm" => 0.1,
         _ if name.to_lowercase().ends_with(".jpg") || name.starts_with("ybr") => 0.1,
         _ => 0.05,

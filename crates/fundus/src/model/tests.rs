@@ -307,6 +307,16 @@ fn a_saved_model_opens_the_same_from_its_folder_or_its_run() {
 }
 
 #[test]
+fn a_description_from_the_first_release_opens_whole_and_in_f32() {
+    let stored = include_bytes!("released/0.1.0.json");
+    let opened = Description::parse(stored, "0.1.0.json".as_ref()).unwrap();
+    assert_eq!(opened.id(), "m8e6c1f90f80");
+    let mut expected: serde_json::Value = serde_json::from_slice(stored).unwrap();
+    expected["arithmetic"] = "f32".into();
+    assert_eq!(opened.to_json().parse::<serde_json::Value>().unwrap(), expected);
+}
+
+#[test]
 fn a_damaged_or_newer_model_is_refused() {
     let scratch = tempfile::tempdir().unwrap();
     let (folder, model) =
