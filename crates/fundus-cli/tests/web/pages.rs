@@ -32,7 +32,8 @@ async fn a_dropped_folder_is_sorted_by_urgency_and_saved_as_predict_would() {
         ("a.png", eye(100)),
         ("a/no-ending", eye(103)),
         (MARKUP, eye(101)),
-        ("blank.png", drawn::png(&drawn::blank())),
+        // With a retake first and last, sorting changes the order whatever the model answers.
+        ("0-blank.png", drawn::png(&drawn::blank())),
         ("cut.png", eye(102)[..500].to_vec()),
         ("Thumbs.db", eye(104)),
         ("notes.docx", b"words".to_vec()),
