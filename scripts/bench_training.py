@@ -1,21 +1,27 @@
 """Times training steps beside PyTorch, in turns, on the same cores.
 
-Each side runs in a fresh process and is scored by its median step. Ours includes augmentation;
-PyTorch gets ready tensors, a tuned allocator, and the best of its modes.
+Each side has its own process, which is stopped outside its turns, so that a shared machine's slow
+spells fall on all alike. It is scored by its median step. Ours includes augmentation; PyTorch gets
+ready tensors, a tuned allocator, and the best of its modes.
 """
 
 import argparse
 import os
+import signal
 import statistics
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 ENGINE = Path(__file__).parent.parent / "target/release/examples/training_speed"
 CLASSES = 4
 WARM_UP = 3
+TURNS = 5
+# More steps than any side gets to.
+ENDLESS = 1_000_000
 # Without these, glibc hands each large tensor back to the system and faults it in again.
 TUNED_ALLOCATOR = {
     "MALLOC_MMAP_MAX_": "0",
@@ -31,6 +37,7 @@ class Job:
     network: str
     size: int
     batch: int
+    # In each turn.
     steps: int
     avx2: bool = False
     device: str = "cpu"
@@ -39,19 +46,19 @@ class Job:
 
 
 JOBS = [
-    Job("resnet18", 224, 8, 20),
-    Job("inception_v3", 299, 8, 6),
-    Job("resnet18", 224, 32, 6),
-    Job("resnet18", 448, 8, 6),
-    Job("resnet18", 448, 32, 3),
-    Job("inception_v3", 299, 32, 3),
-    Job("resnet18", 224, 8, 6, avx2=True),
-    Job("resnet18", 448, 8, 3, avx2=True),
-    Job("inception_v3", 299, 8, 3, avx2=True),
+    Job("resnet18", 224, 8, 6),
+    Job("inception_v3", 299, 8, 2),
+    Job("resnet18", 224, 32, 2),
+    Job("resnet18", 448, 8, 2),
+    Job("resnet18", 448, 32, 1),
+    Job("inception_v3", 299, 32, 1),
+    Job("resnet18", 224, 8, 2, avx2=True),
+    Job("resnet18", 448, 8, 1, avx2=True),
+    Job("inception_v3", 299, 8, 1, avx2=True),
 ]
 GPU_JOBS = [
-    Job("inception_v3", 299, 68, 30, device="cuda", members=5),
-    Job("resnet18", 512, 8, 100, device="cuda", members=5),
+    Job("inception_v3", 299, 68, 6, device="cuda", members=5),
+    Job("resnet18", 512, 8, 20, device="cuda", members=5),
 ]
 
 
@@ -79,15 +86,35 @@ def run_pytorch(mode: str, network: str, size: int, batch: int, steps: int, devi
             optimiser.step()
         if is_gpu:
             torch.cuda.synchronize()
-        print((time.perf_counter() - start) / group)
+        print((time.perf_counter() - start) / group, flush=True)
 
 
-def rate(command: list[str], job: Job, *rest: str) -> float:
-    """Images a second, for one member."""
-    arguments = [job.network, str(job.size), str(job.batch), str(WARM_UP + job.steps), job.device, *rest]
+def take_turn(process: subprocess.Popen[bytes], steps: int) -> list[float]:
+    """The seconds of so many steps, after the one that the last turn's end cut into."""
+    assert process.stdout
+    process.send_signal(signal.SIGCONT)
+    seconds = [float(process.stdout.readline()) for _ in range(1 + steps)]
+    process.send_signal(signal.SIGSTOP)
+    return seconds[1:]
+
+
+def rates(job: Job, engine: str, modes: list[str]) -> list[float]:
+    """Images a second for one member: ours, then each of PyTorch's modes."""
+    arguments = [job.network, str(job.size), str(job.batch), str(ENDLESS), job.device]
+    peers = [[sys.executable, __file__, "--peer", mode, *arguments] for mode in modes]
     environment = os.environ | TUNED_ALLOCATOR | (HELD_TO_AVX2 if job.avx2 else {})
-    seconds = subprocess.run(command + arguments, env=environment, check=True, stdout=subprocess.PIPE).stdout.split()
-    return job.batch / statistics.median(map(float, seconds[WARM_UP:]))
+    with ExitStack() as running:
+        sides: dict[subprocess.Popen[bytes], list[float]] = {}
+        for command in [[engine, *arguments, str(job.members)], *peers]:
+            process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE)
+            running.callback(process.wait)
+            running.callback(process.kill)
+            take_turn(process, WARM_UP - 1)
+            sides[process] = []
+        for _ in range(TURNS):
+            for process, seconds in sides.items():
+                seconds += take_turn(process, job.steps)
+    return [job.batch / statistics.median(seconds) for seconds in sides.values()]
 
 
 def main() -> None:
@@ -109,8 +136,8 @@ def main() -> None:
             continue
         modes = ["bf16", "bf16 compiled"] if options.gpu or (HAS_BF16 and not job.avx2) else ["f32", "f32 compiled"]
         modes += ["default"] if number <= 2 or job.avx2 else []
-        peers = {mode: rate([sys.executable, __file__, "--peer", mode], job) for mode in modes}
-        ours = job.members * rate([options.engine], job, str(job.members))
+        each, *theirs = rates(job, options.engine, modes)
+        ours, peers = job.members * each, dict(zip(modes, theirs, strict=True))
         listed = ", ".join(f"{mode} {value:.1f}" for mode, value in peers.items())
         path, ratio = "AVX2" if job.avx2 else "fastest", ours / max(peers.values())
         print(
