@@ -26,7 +26,11 @@ fn gaps(one: &Row, other: &Row) -> Vec<f64> {
 #[test]
 fn its_answer_for_the_sample_is_pinned() {
     let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../samples/retina.jpg");
-    let row = &predict(&[sample.to_str().unwrap().into()], 0)[0];
+    let (sample, scratch) = (sample.to_str().unwrap(), Scratch::new());
+    let row = &predict(&[sample.into()], 0)[0];
+    let mut command = scratch.command(&["predict", "-o", "f32.csv", sample]);
+    assert!(command.env("FUNDUS_CPU", "portable").output().unwrap().status.success());
+    let in_f32 = &results::read(&scratch.path("f32.csv")).unwrap()[0];
     assert_eq!(row.model.as_deref(), Some("maa2f9de952f"));
     assert_eq!((row.prediction.as_deref(), row.refer), (Some("normal"), Some(false)));
     let pinned = [
@@ -42,8 +46,9 @@ fn its_answer_for_the_sample_is_pinned() {
     ];
     assert_eq!(row.probabilities.len(), pinned.len());
     for (class, expected) in pinned {
-        let found = row.probability(class).unwrap();
-        // The pinned values are f32's, and bf16 moves a logit by about 0.01.
+        let [exact, found] = [in_f32, row].map(|row| row.probability(class).unwrap());
+        assert!((exact - expected).abs() < 2e-4, "{class}: {exact}");
+        // bf16 moves a logit by about 0.01.
         assert!((found - expected).abs() < 1e-4 + 0.04 * expected, "{class}: {found}");
     }
 }
@@ -52,12 +57,21 @@ fn its_answer_for_the_sample_is_pinned() {
 fn it_was_made_by_the_screening_recipe() {
     let stored = serde_json::from_value::<Recipe>(Model::builtin().unwrap().recipe().clone());
     let changes = Recipe::built_in("screening").unwrap().differences(&stored.unwrap());
-    let mut keys = Vec::from_iter(changes.iter().map(|change| change.key.as_str()));
-    keys.sort_unstable();
+    let mut settings = Vec::from_iter(changes.iter().map(|it| format!("{}={}", it.key, it.after)));
+    settings.sort_unstable();
     // Those of the second stage in docs/model.md.
-    let expected = "augmentation.colour_cast augmentation.recompressed averaging epochs growth \
-        learning_rate log.validate_epochs sources weights";
-    assert_eq!(keys.join(" "), expected);
+    let expected = [
+        "augmentation.colour_cast=0.15",
+        "augmentation.recompressed=0.4",
+        "averaging=0.995",
+        "epochs=4",
+        "growth=[1.0]",
+        "learning_rate=0.00025",
+        "log.validate_epochs=0",
+        "sources=\"levelled\"",
+        "weights=\"LOCAL-WEIGHTS\"",
+    ];
+    assert_eq!(settings, expected);
 }
 
 /// How far a copy's probabilities may be from those of the photograph itself.
