@@ -101,7 +101,7 @@ mod tests {
         for _ in 0..LARGEST_HELD {
             kept.push(uploads.receive(body(1, 100, 0)).await.unwrap());
         }
-        assert!(matches!(uploads.receive(body(1, 1, 0)).await, Err(Failure::Busy)));
+        std::assert_matches!(uploads.receive(body(1, 1, 0)).await, Err(Failure::Busy));
         kept.pop();
         assert!(uploads.receive(body(1, 100, 0)).await.is_ok());
     }

@@ -148,7 +148,7 @@ fn a_refusal_names_its_cause() {
 fn a_file_past_the_limit_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(MAX_BYTES + 1).unwrap();
-    assert!(matches!(read(file.path(), 64), Err(ReadError::TooManyBytes)));
+    std::assert_matches!(read(file.path(), 64), Err(ReadError::TooManyBytes));
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! The routes for other programs, which `openapi.json` describes.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Json;
@@ -50,7 +49,7 @@ pub(super) async fn predict(
 
 /// Each file's name and content.
 async fn files(body: Bytes, boundary: String) -> Result<Vec<(String, Bytes)>, Failure> {
-    let whole = futures_util::stream::iter([Ok::<_, Infallible>(body)]);
+    let whole = futures_util::stream::iter([Ok::<_, !>(body)]);
     let (mut form, mut files) = (multer::Multipart::new(whole, boundary), Vec::new());
     let misnamed =
         || Failure::bad_request(format!("put each photograph in a field named `{FIELD}`"));

@@ -54,7 +54,7 @@ struct Heatmap {
 
 impl Service {
     fn csv(&self, rows: &[Row]) -> String {
-        String::from_utf8_lossy(&results::to_bytes(rows, Format::Csv, &self.columns)).into_owned()
+        String::from_utf8_lossy_owned(results::to_bytes(rows, Format::Csv, &self.columns))
     }
 
     fn card(&self, row: &Row) -> Card {

@@ -63,7 +63,7 @@ mod tests {
             refused
         });
         assert_eq!(first.unwrap(), [1]);
-        assert!(matches!(second, Err(Failure::Busy)));
+        std::assert_matches!(second, Err(Failure::Busy));
         assert_eq!(queue.run(vec![|| 3]).await.unwrap(), [3]);
     }
 
@@ -71,7 +71,7 @@ mod tests {
     async fn a_panic_fails_only_its_own_request() {
         let queue = Queue::new(1);
         let jobs = |count| (0..count).map(|it| move || assert_ne!(it, 1)).collect::<Vec<_>>();
-        assert!(matches!(queue.run(jobs(2)).await, Err(Failure::Internal)));
+        std::assert_matches!(queue.run(jobs(2)).await, Err(Failure::Internal));
         assert!(queue.run(jobs(1)).await.is_ok());
     }
 }

@@ -25,7 +25,7 @@ fn a_cached_square_is_the_prepared_one_and_needs_no_photograph() {
     let cached = cache.prepared(&path, digest, &SMALL).unwrap();
     assert_eq!((cached.pixels(), cached.region()), (expected.pixels(), expected.region()));
     let uncropped = cache.prepared(&path, digest, &Preparation { crop: Crop::None, ..SMALL });
-    assert!(matches!(uncropped, Err(Error::Changed(_))));
+    std::assert_matches!(uncropped, Err(Error::Changed(_)));
 }
 
 #[test]

@@ -83,10 +83,10 @@ fn default_classes_are_the_top_level_labels() {
     assert_eq!(format!("{:?}", of(Task::Independent).targets(&data[2])), "Ok([1.0, NaN, NaN])");
     assert!(of(Task::Independent).check_trainable(&data).is_ok());
     let without_dr = of(Task::Independent).check_trainable(&data[..2]);
-    assert!(matches!(without_dr, Err(Error::NeverPresent(name)) if name == "dr"));
+    std::assert_matches!(without_dr, Err(Error::NeverPresent(name)) if name == "dr");
 
     let only_dr = Classes::of_data(Task::Independent, NormalRule::Stated, &data[2..]).unwrap();
-    assert!(matches!(only_dr.check_trainable(&data[2..]), Err(Error::NeverAbsent(_))));
+    std::assert_matches!(only_dr.check_trainable(&data[2..]), Err(Error::NeverAbsent(_)));
 }
 
 #[test]

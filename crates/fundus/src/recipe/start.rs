@@ -1,6 +1,5 @@
 //! What may differ from member to member.
 
-use std::convert::Infallible;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -40,9 +39,9 @@ impl Start {
 }
 
 impl FromStr for Start {
-    type Err = Infallible;
+    type Err = !;
 
-    fn from_str(text: &str) -> Result<Self, Infallible> {
+    fn from_str(text: &str) -> Result<Self, !> {
         let is_hub_part = |part: &str| {
             part.starts_with(|first: char| first.is_ascii_alphanumeric())
                 && part.chars().all(|each| each.is_ascii_alphanumeric() || "-_.".contains(each))

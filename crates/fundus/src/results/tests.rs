@@ -170,7 +170,7 @@ fn photographs_are_joined_only_when_they_are_one_patients() {
             joined.iter().map(|p| format!("{}:{}", p.name(), p.photographs)).collect();
         assert_eq!(joined, strings(expected), "{paths}");
     }
-    assert!(matches!("(.*)".parse::<NamePattern>(), Err(Error::NoPatientGroup)));
+    std::assert_matches!("(.*)".parse::<NamePattern>(), Err(Error::NoPatientGroup));
 }
 
 #[test]

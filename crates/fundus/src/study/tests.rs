@@ -73,7 +73,10 @@ fn a_setting_reaches_every_run_but_flattens_no_sweep() {
     assert!(design.runs.iter().all(|run| run.recipe.size == 64));
     assert_eq!(run(&design, "runs/three-classes/both/1").recipe.learning_rate, 0.01);
     assert_eq!(run(&design, "runs/rate/myopia-0.0001/1").recipe.learning_rate, 0.0001);
-    assert!(matches!(run(&design, "runs/transfer/myopia/1").recipe.weights.of(0), Start::Local(_)));
+    std::assert_matches!(
+        run(&design, "runs/transfer/myopia/1").recipe.weights.of(0),
+        Start::Local(_)
+    );
 }
 
 #[test]

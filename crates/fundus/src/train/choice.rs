@@ -120,7 +120,7 @@ mod tests {
     fn named_classes_must_all_be_taught() {
         let error =
             chosen("screening", &["classes=dr,amd"], &["normal", "dr"], &["amd"]).unwrap_err();
-        assert!(matches!(error, Error::NeverPresent(name) if name == "amd"));
+        std::assert_matches!(error, Error::NeverPresent(name) if name == "amd");
     }
 
     #[test]

@@ -89,7 +89,7 @@ fn a_run_stopped_anywhere_resumes_to_the_same_bytes() {
     // before the size grows, and in the scoring of the trained member.
     for (limit, is_training) in [(4, true), (8, true), (13, false)] {
         let stopped = run("pieces", &StopAfter { limit, ..StopAfter::default() });
-        assert!(matches!(stopped, Err(Error::Stopped)), "{limit}: {stopped:?}");
+        std::assert_matches!(stopped, Err(Error::Stopped), "{limit}");
         assert_eq!(path("pieces/members/1/checkpoint.bin").exists(), is_training, "{limit}");
     }
     assert_eq!(run("pieces", &Silent).unwrap().reached, Reached::Finished);
