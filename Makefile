@@ -19,10 +19,9 @@ check: $(LINT)/installed
 	$(LINT)/ruff check scripts
 	$(LINT)/mypy
 
-## Lints and types of the pages' JavaScript and of the shell scripts. Needs Node.js and shellcheck.
+## Lints and types of the pages' JavaScript and of the shell scripts. Needs Node.js 26 and shellcheck.
 check-scripts:
-	cd crates/fundus-server && npx --yes --package typescript@7.1.2 tsc --project .
-	cd crates/fundus-server && npx --yes @biomejs/biome@2.6.12 check --error-on-warnings .
+	cd crates/fundus-server && npm ci && npm run check
 	shellcheck .ci/run scripts/*.sh slurm/*
 
 ## The tests that need ../shared, the Hugging Face hub, Chromium or NVRTC.
@@ -44,6 +43,7 @@ dist:
 	scripts/dist.sh
 
 ## Speed beside PyTorch, OpenVINO and ONNX Runtime; see docs/performance.md.
+bench: export CUDA_VISIBLE_DEVICES =
 bench: $(PEERS)/installed
 	cargo build --locked --release --bin fundus --example training_speed
 	$(PEERS)/python scripts/bench_training.py

@@ -57,8 +57,8 @@ JOBS = [
     Job("inception_v3", 299, 8, 1, avx2=True),
 ]
 GPU_JOBS = [
-    Job("inception_v3", 299, 68, 6, device="cuda", members=5),
-    Job("resnet18", 512, 8, 20, device="cuda", members=5),
+    Job("inception_v3", 299, 68, 1, device="cuda", members=5),
+    Job("resnet18", 512, 8, 5, device="cuda", members=5),
 ]
 
 
@@ -75,7 +75,7 @@ def run_pytorch(mode: str, network: str, size: int, batch: int, steps: int, devi
     pictures = torch.randn(batch, 3, size, size, device=device).contiguous(memory_format=layout)
     targets = torch.arange(batch, device=device) % CLASSES
     # Waiting for a card after every step would slow it, so steps are timed in groups.
-    group = 5 if is_gpu else 1
+    group = 10 if is_gpu else 1
     for _ in range(steps):
         start = time.perf_counter()
         for _ in range(group):

@@ -22,7 +22,7 @@ impl Threads {
 
 #[derive(clap::Args)]
 pub struct Compute {
-    /// Where the networks run: auto, cpu or cuda[:N]
+    /// Where the networks run: auto (a card if one is usable), cpu or cuda[:N]
     #[arg(long, default_value = "auto")]
     device: DeviceChoice,
     #[command(flatten)]
@@ -34,12 +34,11 @@ impl Compute {
     pub fn open(&self) -> anyhow::Result<Device> {
         self.threads.apply()?;
         let timings = Cache::open().ok().map(|cache| cache.timings());
-        let device = Device::open_remembering(self.device, timings.as_deref())?;
-        if let DeviceChoice::Cuda(_) = self.device {
-            eprintln!(
-                "Using {device}. The CUDA back end has not been tested on a card: check its \
-                 results against those of --device cpu."
-            );
+        let (device, passed_over) = Device::open_explaining(self.device, timings.as_deref())?;
+        match passed_over {
+            Some(reason) => eprintln!("Using {device}, and not the NVIDIA card: {reason}."),
+            None if device.is_card() => eprintln!("Using {device}."),
+            None => {}
         }
         Ok(device)
     }

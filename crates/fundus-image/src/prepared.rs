@@ -83,3 +83,9 @@ impl Prepared {
         self.region
     }
 }
+
+impl AsRef<[u8]> for Prepared {
+    fn as_ref(&self) -> &[u8] {
+        self.pixels()
+    }
+}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::optimiser::Coefficients;
 use crate::plan::{Plan, View};
-use crate::{Arithmetic, Batch, Error, Tensors};
+use crate::{Arithmetic, Batch, Error, Kept, Tensors};
 
 /// What the planner must know of a back end.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +14,8 @@ pub(crate) struct Capabilities {
     pub arithmetic: Arithmetic,
     /// Whether a convolution can give batch norm's sums as it writes its output.
     pub convolution_sums: bool,
+    /// Whether batch norm can take a max pool into its pass.
+    pub pooling_norm: bool,
     /// The instructions for which a buffer keeps its bytes after its last use.
     pub linger: usize,
 }
@@ -43,9 +45,18 @@ pub(crate) trait Backend: Send + Sync {
     /// The same hardware, computing in f32.
     fn in_f32(&self) -> Result<Arc<dyn Backend>, Error>;
 
+    fn is_card(&self) -> bool {
+        false
+    }
+
     /// What is left of its memory, if it has its own.
     fn free_bytes(&self) -> Result<Option<usize>, Error> {
         Ok(None)
+    }
+
+    /// Keeps a copy of a picture's bytes in its own memory, if it has any, until the result is dropped.
+    fn keep(&self, _pixels: Arc<dyn AsRef<[u8]> + Send + Sync>) -> Result<Kept, Error> {
+        Ok(Kept::default())
     }
 
     /// Chooses the kernels, and takes in the layers that are not trained from their `members`.
@@ -62,7 +73,7 @@ pub(crate) trait Program: Send + Sync {
 pub(crate) trait Instance: Send {
     fn run(&mut self, instructions: Range<usize>, inputs: &Inputs) -> Result<(), Error>;
 
-    /// Fills a view of f32 values.
+    /// Fills a view of f32 values, pixel by pixel.
     fn write(&mut self, view: View, values: &[f32]) -> Result<(), Error>;
 
     /// Replaces `values` with the view's, pixel by pixel.

@@ -25,7 +25,7 @@ fn setting<T: Copy>(variable: &str, usual: T, others: &[(&str, T)]) -> Result<T,
 /// The hardware that the user asks for: `auto`, `cpu`, `cuda` or `cuda:N`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DeviceChoice {
-    /// The processor, until the CUDA back end has been tested on a card.
+    /// The first NVIDIA card if it can be used, and otherwise the processor.
     #[default]
     Auto,
     /// The processor.
@@ -74,25 +74,57 @@ impl Arithmetic {
 #[derive(Clone)]
 pub struct Device(pub(crate) Arc<dyn Backend>);
 
+/// A picture's place in a card's memory; see [`Device::keep`].
+#[derive(Default)]
+pub struct Kept {
+    pub(crate) _place: Option<Box<dyn Send + Sync>>,
+}
+
 impl Device {
-    /// Opens the chosen hardware; it never takes another in its place.
+    /// Opens the chosen hardware. Only [`Auto`](DeviceChoice::Auto) takes one in place of another.
     pub fn open(choice: DeviceChoice) -> Result<Self, Error> {
         Self::open_remembering(choice, None)
     }
 
     /// The same, with a file in which a card's timings are kept for later runs.
     pub fn open_remembering(choice: DeviceChoice, timings: Option<&Path>) -> Result<Self, Error> {
-        Ok(Self(match choice {
-            DeviceChoice::Auto | DeviceChoice::Cpu => {
-                let slower = [("portable", cpu::Path::Portable), ("avx2", cpu::Path::Avx2)];
-                cpu::open(setting("FUNDUS_CPU", cpu::Path::Fastest, &slower)?)
-            }
-            DeviceChoice::Cuda(number) => {
-                let coarsest =
-                    setting("FUNDUS_GPU", Arithmetic::Bf16, &[("f32", Arithmetic::F32)])?;
-                cuda::open(number, coarsest, timings)?
-            }
-        }))
+        Ok(Self::open_explaining(choice, timings)?.0)
+    }
+
+    /// The same, and why [`Auto`](DeviceChoice::Auto) passed over a card, if it did.
+    pub fn open_explaining(
+        choice: DeviceChoice,
+        timings: Option<&Path>,
+    ) -> Result<(Self, Option<Error>), Error> {
+        let processor = || {
+            let slower = [("portable", cpu::Path::Portable), ("avx2", cpu::Path::Avx2)];
+            setting("FUNDUS_CPU", cpu::Path::Fastest, &slower).map(cpu::open).map(Self)
+        };
+        let coarsest = || setting("FUNDUS_GPU", Arithmetic::Bf16, &[("f32", Arithmetic::F32)]);
+        Ok(match choice {
+            DeviceChoice::Auto if cuda::is_there() => match cuda::open(0, coarsest()?, timings) {
+                Ok(card) => (Self(card), None),
+                Err(reason) => (processor()?, Some(reason)),
+            },
+            DeviceChoice::Auto | DeviceChoice::Cpu => (processor()?, None),
+            DeviceChoice::Cuda(number) => (Self(cuda::open(number, coarsest()?, timings)?), None),
+        })
+    }
+
+    /// Whether it is a graphics card.
+    pub fn is_card(&self) -> bool {
+        self.0.is_card()
+    }
+
+    /// Copies a picture's bytes to a card. While the result lives, a [`Picture`](crate::Picture) of
+    /// these same bytes is not sent again. The CPU does nothing.
+    pub fn keep(&self, pixels: Arc<dyn AsRef<[u8]> + Send + Sync>) -> Result<Kept, Error> {
+        self.0.keep(pixels)
+    }
+
+    /// The bytes that are left of a card's memory.
+    pub fn free_bytes(&self) -> Result<Option<usize>, Error> {
+        self.0.free_bytes()
     }
 
     /// What it computes in.

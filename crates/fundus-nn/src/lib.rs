@@ -22,7 +22,7 @@ mod tests;
 mod trainer;
 mod weights;
 
-pub use device::{Arithmetic, Device, DeviceChoice};
+pub use device::{Arithmetic, Device, DeviceChoice, Kept};
 pub use error::Error;
 pub use graph::{Activation, Convolution, Graph, Node, Operation, Shape, Value, Window};
 pub use loss::Loss;

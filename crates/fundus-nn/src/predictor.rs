@@ -1,5 +1,6 @@
 //! Inference.
 
+use std::num::NonZeroUsize;
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
@@ -40,6 +41,16 @@ pub struct Predictor {
 impl Predictor {
     /// Prepares the members. Stages that they have in common, having been frozen, are run once.
     pub fn new<W: Tensors>(device: &Device, members: &[Member<W>]) -> Result<Self, Error> {
+        Self::in_batches(device, members, NonZeroUsize::MIN)
+    }
+
+    /// The same, to run so many pictures at a time, which keeps a card busier. Answers may round
+    /// differently with another `batch`.
+    pub fn in_batches<W: Tensors>(
+        device: &Device,
+        members: &[Member<W>],
+        batch: NonZeroUsize,
+    ) -> Result<Self, Error> {
         let mut families: Vec<(&Member<W>, Graph, Vec<Relative>)> = Vec::new();
         let mut places = Vec::new();
         for member in members {
@@ -57,22 +68,34 @@ impl Predictor {
             places.push((family, relatives.len()));
             relatives.push((&member.weights, common));
         }
-        let families = families.iter().map(|(_, graph, all)| Family::new(device, graph, all));
+        let families =
+            families.iter().map(|(_, graph, all)| Family::new(device, graph, all, batch.get()));
         Ok(Self { families: families.collect::<Result<_, _>>()?, places })
     }
 
     #[cfg(test)]
     pub(crate) fn on_graph(device: &Device, graph: &Graph, weights: &Weights) -> Self {
-        let family = Family::new(device, graph, &[(weights, 0)]).unwrap();
+        let family = Family::new(device, graph, &[(weights, 0)], 1).unwrap();
         Self { families: vec![family], places: vec![(0, 0)] }
     }
 
     /// Each member's answer. A picture runs by itself, so its answer cannot depend on any other.
     pub fn predict(&self, picture: &Picture) -> Result<Vec<Output>, Error> {
-        picture.check()?;
-        let outputs = self.families.par_iter().map(|family| family.predict(picture));
+        Ok(self.predict_all(std::slice::from_ref(picture))?.swap_remove(0))
+    }
+
+    /// For each picture, each member's answer. The batches run one after another.
+    pub fn predict_all(&self, pictures: &[Picture]) -> Result<Vec<Vec<Output>>, Error> {
+        pictures.iter().try_for_each(Picture::check)?;
+        let outputs = self.families.par_iter().map(|family| family.predict(pictures));
         let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
-        Ok(self.places.iter().map(|&(family, place)| outputs[family][place].clone()).collect())
+        let answers = |picture: usize| {
+            self.places
+                .iter()
+                .map(|&(family, place)| outputs[family][place][picture].clone())
+                .collect()
+        };
+        Ok((0..pictures.len()).map(answers).collect())
     }
 }
 
@@ -100,31 +123,44 @@ struct Family {
 }
 
 impl Family {
-    fn new(device: &Device, graph: &Graph, relatives: &[Relative]) -> Result<Self, Error> {
-        let (plan, maps) = plan_inference(graph, relatives, device.0.capabilities())?;
+    fn new(
+        device: &Device,
+        graph: &Graph,
+        relatives: &[Relative],
+        batch: usize,
+    ) -> Result<Self, Error> {
+        let (plan, maps) = plan_inference(graph, relatives, batch, device.0.capabilities())?;
         let members: Vec<_> = relatives.iter().map(|&(weights, _)| weights).collect();
         let program = device.0.compile(&plan, &members)?;
         Ok(Self { program, instructions: plan.instructions.len(), maps, idle: Mutex::default() })
     }
 
-    fn predict(&self, picture: &Picture) -> Result<Vec<Output>, Error> {
+    /// For each relative, each picture's answer.
+    fn predict(&self, pictures: &[Picture]) -> Result<Vec<Vec<Output>>, Error> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = idle().pop();
         let mut instance =
             spare.map_or_else(|| self.program.instantiate(Sharing::OneOfMany), Ok)?;
-        let batch = Batch { pictures: std::slice::from_ref(picture), ..Batch::default() };
-        instance.run(0..self.instructions, &Inputs { batch, ..Inputs::default() })?;
-        let outputs = self.maps.iter().map(|&maps| Output::read(&*instance, maps)).collect();
+        let (size, mut values) = (self.maps[0].batch, Vec::new());
+        let mut outputs = Vec::from_iter(self.maps.iter().map(|_| Vec::new()));
+        for some in pictures.chunks(size) {
+            let filled = Vec::from_iter(some.iter().copied().cycle().take(size));
+            let batch = Batch { pictures: &filled, ..Batch::default() };
+            instance.run(0..self.instructions, &Inputs { batch, ..Inputs::default() })?;
+            for (&view, outputs) in self.maps.iter().zip(&mut outputs) {
+                instance.read(view, &mut values)?;
+                let each = values.chunks(view.len() / size).take(some.len());
+                outputs.extend(each.map(|by_pixel| Output::new(view, by_pixel)));
+            }
+        }
         idle().push(instance);
-        outputs
+        outputs.into_iter().map(|all| all.into_iter().collect()).collect()
     }
 }
 
 impl Output {
-    fn read(instance: &dyn Instance, view: View) -> Result<Self, Error> {
-        let mut by_pixel = Vec::new();
-        instance.read(view, &mut by_pixel)?;
-        let (classes, pixels) = (view.channels, view.pixels());
+    fn new(view: View, by_pixel: &[f32]) -> Result<Self, Error> {
+        let (classes, pixels) = (view.channels, view.height * view.width);
         let maps: Vec<f32> = (0..classes)
             .flat_map(|class| by_pixel[class..].iter().step_by(classes).copied())
             .collect();

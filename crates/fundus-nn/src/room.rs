@@ -55,8 +55,12 @@ mod tests {
     #[test]
     fn the_batch_that_is_offered_is_the_largest_that_fits() {
         let graph = Body::Named(Architecture::ResNet18).graph(512);
-        let capabilities =
-            Capabilities { arithmetic: Arithmetic::Bf16, convolution_sums: false, linger: 9 };
+        let capabilities = Capabilities {
+            arithmetic: Arithmetic::Bf16,
+            convolution_sums: false,
+            pooling_norm: true,
+            linger: 9,
+        };
         let training = |batch| Task::Softmax.training(512, batch);
         let free = bytes(&graph, &training(21), capabilities);
         let offered = |free| largest_batch(&graph, &training(64), capabilities, free);

@@ -33,6 +33,8 @@ impl Scratch {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_fundus"));
         command.args(arguments).current_dir(self.0.path()).env("FUNDUS_CACHE", self.path(".cache"));
+        // What the tests expect is the CPU's, on a machine with a card too.
+        command.env("CUDA_VISIBLE_DEVICES", "");
         command
     }
 

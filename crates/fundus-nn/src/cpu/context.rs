@@ -56,7 +56,7 @@ impl Context<'_> {
         self.pixels(view).start
     }
 
-    /// A whole buffer of f32 values, which nothing else may touch while the slice lives.
+    /// f32 values that lie end to end, which nothing else may touch while the slice lives.
     pub unsafe fn slice<'a>(&self, view: View) -> &'a mut [f32] {
         std::slice::from_raw_parts_mut(self.floats(view).0, view.len())
     }

@@ -103,7 +103,7 @@ impl<I: Isa> Backend for Cpu<I> {
 
     fn capabilities(&self) -> Capabilities {
         let arithmetic = if I::PAIR == 2 { Arithmetic::Bf16 } else { Arithmetic::F32 };
-        Capabilities { arithmetic, convolution_sums: true, linger: 0 }
+        Capabilities { arithmetic, convolution_sums: true, pooling_norm: false, linger: 0 }
     }
 
     fn in_f32(&self) -> Result<Arc<dyn Backend>, Error> {
@@ -209,8 +209,12 @@ impl<I: Isa> Instance for Running<I> {
     }
 
     fn write(&mut self, view: View, values: &[f32]) -> Result<(), Error> {
-        // SAFETY: `&mut self` keeps everything else away from the memory.
-        unsafe { self.context(&Inputs::default()).slice(view) }.copy_from_slice(values);
+        assert_eq!(values.len(), view.len());
+        let pixels = self.context(&Inputs::default()).pixels::<f32>(view);
+        for (pixel, row) in values.chunks(view.channels).enumerate() {
+            // SAFETY: the pixel is inside the view, and `&mut self` keeps everything else away.
+            unsafe { pixels.at(pixel, 0).copy_from_nonoverlapping(row.as_ptr(), row.len()) };
+        }
         Ok(())
     }
 

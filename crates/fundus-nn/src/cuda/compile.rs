@@ -12,15 +12,17 @@ use crate::{Arithmetic, Error};
 pub(super) const THREADS: usize = 256;
 /// The channels that a thread takes.
 pub(super) const GROUP: usize = 8;
-/// The side of the squares in which a filter is transposed, and the totals that a block adds up.
+/// The pixels that a thread of batch norm loads before it uses the first.
+pub(super) const AHEAD: usize = 4;
+/// The side of the squares in which a filter is transposed.
 pub(super) const SQUARE: usize = 32;
 
 const SOURCE: &str = concat!(
     include_str!("kernels/common.cu"),
     include_str!("kernels/augment.cu"),
     include_str!("kernels/convolution.cu"),
-    include_str!("kernels/norm.cu"),
     include_str!("kernels/pool.cu"),
+    include_str!("kernels/norm.cu"),
     include_str!("kernels/head.cu"),
     include_str!("kernels/update.cu"),
 );
@@ -41,6 +43,7 @@ pub(super) fn compile(
         format!("-DBF16={}", u8::from(arithmetic == Arithmetic::Bf16)),
         format!("-DTHREADS={THREADS}"),
         format!("-DGROUP={GROUP}"),
+        format!("-DAHEAD={AHEAD}"),
         format!("-DSQUARE={SQUARE}"),
         format!("-DNORM_MOMENTUM={NORM_MOMENTUM}f"),
         format!("-DFIRST_DECAY={FIRST_DECAY}"),
@@ -81,8 +84,7 @@ mod tests {
         for (capability, arithmetic) in
             [((7, 5), Arithmetic::F32), ((8, 0), Arithmetic::Bf16), ((9, 0), Arithmetic::Bf16)]
         {
-            let code =
-                String::from_utf8_lossy(&compile(capability, arithmetic).unwrap()).into_owned();
+            let code = String::from_utf8_lossy_owned(compile(capability, arithmetic).unwrap());
             assert!(names().count() > 10);
             assert!(names().all(|name| code.contains(&format!(".text.{name}\0"))));
         }

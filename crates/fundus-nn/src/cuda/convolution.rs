@@ -104,9 +104,10 @@ impl Builder<'_> {
     }
 
     pub(super) fn folded(&mut self, instruction: &FoldedConvolve) -> Result<Step, Error> {
-        let FoldedConvolve { geometry, shortcut, activation, ref layer } = *instruction;
+        let FoldedConvolve { geometry, shortcut, activation, .. } = *instruction;
         let convolution = self.convolution(geometry, Pass::Forward, Some(OUTPUT))?;
-        let Constants { filter, factors, bias } = layer.constants(self.members)?;
+        let Constants { filter, factors, bias } =
+            self.constants.pop_front().expect("each layer has its constants");
         let (plain, packed) = (
             self.constant(&filter)?,
             Memory::new(self.stream, convolution.problem.bytes()[FILTER])?,

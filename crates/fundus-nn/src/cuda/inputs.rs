@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaStream, PinnedHostSlice};
 
+use super::kept::Pictures;
 use super::memory::Memory;
 use crate::backend::Inputs;
 use crate::optimiser::Coefficients;
@@ -42,9 +43,13 @@ impl Places {
     }
 }
 
-/// Room for a batch's pixels on both sides. It grows to the largest batch that it has met.
 #[derive(Default)]
-pub(super) struct Staging(Option<(PinnedHostSlice<u8>, Memory)>);
+pub(super) struct Staging {
+    /// For the pixels that are sent, on both sides. It grows to the largest batch that it has met.
+    room: Option<(PinnedHostSlice<u8>, Memory)>,
+    /// For each picture of the last batch, its copy if the card keeps one.
+    kept: Vec<Option<Arc<Memory>>>,
+}
 
 impl Staging {
     pub fn send(
@@ -53,12 +58,16 @@ impl Staging {
         inputs: &Inputs,
         memory: &Memory,
         places: Places,
+        kept: &Pictures,
     ) -> Result<(), Error> {
         let Inputs { batch, coefficients } = *inputs;
-        let bytes = batch.pictures.iter().map(|picture| picture.pixels.len()).sum();
         // The last batch may still be on its way.
         stream.synchronize()?;
-        let (pinned, pixels) = match &mut self.0 {
+        self.kept = batch.pictures.iter().map(|picture| kept.find(picture.pixels)).collect();
+        let pictures = batch.pictures.iter().zip(&self.kept);
+        let sent = pictures.clone().filter(|(_, copy)| copy.is_none());
+        let bytes = sent.map(|(picture, _)| picture.pixels.len()).sum::<usize>().max(1);
+        let (pinned, pixels) = match &mut self.room {
             Some(room) if room.0.len() >= bytes => room,
             // SAFETY: only the bytes that are written below are read.
             room => room.insert((
@@ -70,10 +79,13 @@ impl Staging {
         let mut words =
             [penalty, shrink, rate, root_scale, floor, blend].map(f32::to_bits).to_vec();
         let (pinned, mut filled) = (pinned.as_mut_slice()?, 0);
-        for picture in batch.pictures {
+        for (picture, copy) in pictures {
             let Picture { side, warp, colour, .. } = *picture;
-            pinned[filled..][..picture.pixels.len()].copy_from_slice(picture.pixels);
-            let address = pixels.at(filled);
+            let address = copy.as_ref().map_or(pixels.at(filled), |copy| copy.start);
+            if copy.is_none() {
+                pinned[filled..][..picture.pixels.len()].copy_from_slice(picture.pixels);
+                filled += picture.pixels.len();
+            }
             words.extend([
                 address as u32,
                 (address >> 32) as u32,
@@ -88,7 +100,6 @@ impl Staging {
                 &[0.0],
             ];
             words.extend(numbers.concat().into_iter().map(f32::to_bits));
-            filled += picture.pixels.len();
         }
         let has_labels = places.end > places.labels;
         words.extend(

@@ -66,12 +66,77 @@ impl Memory {
         Ok(unsafe { result::memcpy_htod_async(self.at(offset), bytes, stream) }?)
     }
 
+    pub fn upload_rows(&self, rows: Rows, bytes: &[u8]) -> Result<(), Error> {
+        let (rows, stream) = self.checked(rows, bytes.len())?;
+        let copy = sys::CUDA_MEMCPY2D {
+            srcHost: bytes.as_ptr().cast(),
+            srcPitch: rows.bytes,
+            dstMemoryType: sys::CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            dstDevice: self.at(rows.offset),
+            dstPitch: rows.pitch,
+            ..rows.on_host()
+        };
+        // SAFETY: both sides were checked, and ordinary memory has been read when this returns.
+        Ok(unsafe { sys::cuMemcpy2DAsync_v2(&copy, stream) }.result()?)
+    }
+
     /// Waits for all that the stream was given before.
-    pub fn download(&self, offset: usize, length: usize) -> Result<Vec<u8>, Error> {
-        let (stream, mut bytes) = (self.stream(offset, length)?, vec![0; length]);
-        // SAFETY: the range was checked, and the copy is over before `bytes` is touched.
-        unsafe { result::memcpy_dtoh_async(&mut bytes, self.at(offset), stream) }?;
+    pub fn download(&self, rows: Rows, bytes: &mut [u8]) -> Result<(), Error> {
+        let (rows, stream) = self.checked(rows, bytes.len())?;
+        let copy = sys::CUDA_MEMCPY2D {
+            srcMemoryType: sys::CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            srcDevice: self.at(rows.offset),
+            srcPitch: rows.pitch,
+            dstHost: bytes.as_mut_ptr().cast(),
+            dstPitch: rows.bytes,
+            ..rows.on_host()
+        };
+        // A copy to ordinary memory holds up other threads' calls while it waits.
         self.bytes.stream().synchronize()?;
-        Ok(bytes)
+        // SAFETY: both sides were checked, and the copy is over before `bytes` is touched.
+        unsafe { sys::cuMemcpy2DAsync_v2(&copy, stream) }.result()?;
+        Ok(self.bytes.stream().synchronize()?)
+    }
+
+    /// Rows that lie end to end become one, which is quicker to copy.
+    fn checked(&self, rows: Rows, total: usize) -> Result<(Rows, sys::CUstream), Error> {
+        assert_eq!(rows.count * rows.bytes, total);
+        let stream = self.stream(rows.offset, (rows.count - 1) * rows.pitch + rows.bytes)?;
+        let joined = Rows { count: 1, bytes: total, pitch: total, ..rows };
+        Ok((if rows.pitch == rows.bytes { joined } else { rows }, stream))
+    }
+}
+
+/// Runs of bytes in a block, `pitch` apart.
+#[derive(Clone, Copy)]
+pub(super) struct Rows {
+    pub offset: usize,
+    pub count: usize,
+    pub bytes: usize,
+    pub pitch: usize,
+}
+
+impl Rows {
+    /// A copy of their extent, with neither side filled in.
+    fn on_host(self) -> sys::CUDA_MEMCPY2D {
+        let host = sys::CUmemorytype::CU_MEMORYTYPE_HOST;
+        sys::CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: host,
+            srcHost: std::ptr::null(),
+            srcDevice: 0,
+            srcArray: std::ptr::null_mut(),
+            srcPitch: 0,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: host,
+            dstHost: std::ptr::null_mut(),
+            dstDevice: 0,
+            dstArray: std::ptr::null_mut(),
+            dstPitch: 0,
+            WidthInBytes: self.bytes,
+            Height: self.count,
+        }
     }
 }

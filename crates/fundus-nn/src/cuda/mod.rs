@@ -12,8 +12,10 @@ mod convolution;
 mod cudnn;
 mod descriptor;
 mod inputs;
+mod kept;
 mod launch;
 mod memory;
+mod norm;
 mod program;
 mod schedule;
 mod steps;
@@ -28,7 +30,7 @@ use cudarc::nvrtc::Ptx;
 
 use crate::backend::{Backend, Capabilities, Program};
 use crate::plan::Plan;
-use crate::{Arithmetic, Error, Tensors};
+use crate::{Arithmetic, Error, Kept, Tensors};
 use cudnn::Cudnn;
 use tuning::Tuner;
 
@@ -37,6 +39,19 @@ const FIRST_WITH_BF16: (i32, i32) = (8, 0);
 /// Instructions for which a buffer keeps its bytes after its last use. Reusing them at once would
 /// make branches wait for each other.
 const LINGER: usize = 48;
+
+/// Whether the machine has a card that this process may see, usable or not.
+pub(crate) fn is_there() -> bool {
+    // SAFETY: loading NVIDIA's driver has no effect on this process's memory.
+    if !unsafe { cudarc::driver::sys::is_culib_present() } {
+        return Path::new("/dev/nvidia0").exists();
+    }
+    use cudarc::driver::sys::CUresult::{CUDA_ERROR_NO_DEVICE, CUDA_ERROR_STUB_LIBRARY};
+    !matches!(
+        CudaContext::device_count(),
+        Ok(0) | Err(DriverError(CUDA_ERROR_NO_DEVICE | CUDA_ERROR_STUB_LIBRARY))
+    )
+}
 
 /// With `coarsest` as f32, it computes in f32 on any card. Timings are remembered in `tuning`.
 pub(crate) fn open(
@@ -63,7 +78,8 @@ pub(crate) fn open(
     let (name, capability) = (context.name()?, context.compute_capability()?);
     let cudnn = Cudnn::new(context.new_stream()?)?;
     let tuner = Tuner::new(cudnn, format!("{name}, cuDNN {version}"), tuning.map(Path::to_owned));
-    let card = Arc::new(Card { tuner: Mutex::new(tuner), context, name, capability });
+    let kept = Arc::new(kept::Pictures::new(context.new_stream()?));
+    let card = Arc::new(Card { tuner: Mutex::new(tuner), kept, context, name, capability });
     Cuda::on(card, if capability >= FIRST_WITH_BF16 { coarsest } else { Arithmetic::F32 })
 }
 
@@ -107,6 +123,7 @@ fn check_libraries() -> Result<usize, Error> {
 
 struct Card {
     tuner: Mutex<Tuner>,
+    kept: Arc<kept::Pictures>,
     context: Arc<CudaContext>,
     name: String,
     capability: (i32, i32),
@@ -147,7 +164,12 @@ impl Backend for Arc<Cuda> {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { arithmetic: self.arithmetic, convolution_sums: false, linger: LINGER }
+        Capabilities {
+            arithmetic: self.arithmetic,
+            convolution_sums: false,
+            pooling_norm: true,
+            linger: LINGER,
+        }
     }
 
     fn in_f32(&self) -> Result<Arc<dyn Backend>, Error> {
@@ -158,8 +180,18 @@ impl Backend for Arc<Cuda> {
         Ok(self.in_f32.get_or_init(|| made).clone())
     }
 
+    fn is_card(&self) -> bool {
+        true
+    }
+
+    fn keep(&self, pixels: Arc<dyn AsRef<[u8]> + Send + Sync>) -> Result<Kept, Error> {
+        self.card.context.bind_to_thread()?;
+        Ok(Kept { _place: Some(Box::new(self.card.kept.add(pixels)?)) })
+    }
+
     fn free_bytes(&self) -> Result<Option<usize>, Error> {
         let context = &self.card.context;
+        context.bind_to_thread()?;
         if context.has_async_alloc() {
             // SAFETY: the pool gives up only what was freed, which would otherwise count as used.
             unsafe {

@@ -4,16 +4,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cudarc::driver::{CudaGraph, CudaStream};
+use half::slice::HalfFloatSliceExt;
 
 use super::Cuda;
 use super::inputs::{Places, Staging};
 use super::launch::{Context, Step};
-use super::memory::Memory;
+use super::memory::{Memory, Rows};
 use super::schedule::{LANES, schedule};
 use super::steps::Builder;
 use crate::backend::{Inputs, Instance, Program, Sharing};
-use crate::plan::{Plan, View};
-use crate::{Error, Tensors};
+use crate::plan::{Element, Instruction, Plan, View};
+use crate::{Arithmetic, Error, Tensors};
 
 pub(super) struct Compiled {
     /// Before `cuda`, so that their methods go before the handle that made them.
@@ -28,13 +29,19 @@ pub(super) struct Compiled {
 
 impl Compiled {
     pub fn new(cuda: Arc<Cuda>, plan: &Plan, members: &[&dyn Tensors]) -> Result<Self, Error> {
+        // Before the lock is taken, since other networks may be waiting for it.
+        let constants = plan.instructions.iter().map(|instruction| match instruction {
+            Instruction::FoldedConvolve(folded) => folded.layer.constants(members).map(Some),
+            _ => Ok(None),
+        });
+        let constants = constants.collect::<Result<Vec<_>, _>>()?;
         let (places, mut tuner) = (Places::of(plan), cuda.card.lock()?);
         let stream = &cuda.card.context.new_stream()?;
         let mut builder = Builder {
             cuda: &cuda,
             tuner: &mut tuner,
             stream,
-            members,
+            constants: constants.into_iter().flatten().collect(),
             places,
             bytes: places.end,
             scratch: 0,
@@ -110,18 +117,18 @@ impl Running {
         tuner.cudnn.record(first, send)
     }
 
-    /// Where a view's buffer starts, and the bytes of one of its elements.
-    fn place(&self, view: View) -> (usize, usize) {
-        (
-            self.compiled.buffers[view.buffer].start,
-            view.element.bytes(self.compiled.cuda.arithmetic),
-        )
+    /// A view's rows in the memory.
+    fn rows(&self, view: View) -> Rows {
+        let size = view.element.bytes(self.compiled.cuda.arithmetic);
+        let offset = self.compiled.buffers[view.buffer].start + view.first_channel * size;
+        Rows { offset, count: view.pixels(), bytes: view.channels * size, pitch: view.pitch * size }
     }
 }
 
 impl Instance for Running {
     fn run(&mut self, instructions: Range<usize>, inputs: &Inputs) -> Result<(), Error> {
-        self.staging.send(&self.lanes[0], inputs, &self.memory, self.compiled.places)?;
+        let Compiled { cuda, places, .. } = &*self.compiled;
+        self.staging.send(&self.lanes[0], inputs, &self.memory, *places, &cuda.card.kept)?;
         let graph = match self.graph.take() {
             Some((recorded, graph)) if recorded == instructions => graph,
             _ => self.record(instructions.clone())?,
@@ -130,24 +137,18 @@ impl Instance for Running {
     }
 
     fn write(&mut self, view: View, values: &[f32]) -> Result<(), Error> {
-        self.memory.upload(self.place(view).0, bytemuck::cast_slice(values))
+        self.memory.upload_rows(self.rows(view), bytemuck::cast_slice(values))
     }
 
     fn read(&self, view: View, values: &mut Vec<f32>) -> Result<(), Error> {
-        let (start, size) = self.place(view);
-        let bytes = self.memory.download(start, view.pixels() * view.pitch * size)?;
-        // bf16 is the high half of f32.
-        let widen = |element: &[u8]| {
-            let mut word = [0; 4];
-            word[4 - size..].copy_from_slice(element);
-            f32::from_le_bytes(word)
-        };
-        values.clear();
-        for pixel in bytes.chunks_exact(view.pitch * size) {
-            values.extend(
-                pixel.chunks_exact(size).skip(view.first_channel).take(view.channels).map(widen),
-            );
+        values.resize(view.len(), 0.0);
+        if view.element == Element::F32 || self.compiled.cuda.arithmetic == Arithmetic::F32 {
+            return self.memory.download(self.rows(view), bytemuck::cast_slice_mut(values));
         }
+        let mut halves = vec![half::bf16::ZERO; view.len()];
+        self.memory
+            .download(self.rows(view), bytemuck::cast_slice_mut(halves.reinterpret_cast_mut()))?;
+        halves.convert_to_f32_slice(values);
         Ok(())
     }
 }

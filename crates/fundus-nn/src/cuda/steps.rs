@@ -1,33 +1,29 @@
-//! Each instruction as launches of our kernels; convolutions are in their own file.
+//! Each instruction as launches of our kernels; convolutions and batch norm have their own files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, DeviceRepr};
+use cudarc::driver::CudaStream;
 
-use super::Cuda;
-use super::compile::{GROUP, SQUARE, THREADS};
+use super::compile::{GROUP, THREADS};
 use super::descriptor::Address;
 use super::inputs::Places;
-use super::launch::{Activations, Context, Step, blocks, groups};
+use super::launch::{Context, Step, blocks, groups};
 use super::memory::{ALIGNMENT, Memory};
 use super::tuning::Tuner;
+use super::{Cuda, norm};
 use crate::plan::{
-    Augment, Geometry, Head, HeadBackward, Instruction, Normalise, NormaliseBackward, Update, View,
-    Write,
+    Augment, Constants, Geometry, Head, HeadBackward, Instruction, Update, View, Write,
 };
-use crate::{Activation, Error, Loss, Tensors};
-
-/// The most blocks of a pass of batch norm, and the pixels that make a thread of one worth starting.
-const MOST_STRIPS: usize = 1024;
-const STRIP_PIXELS: usize = 8;
+use crate::{Error, Loss};
 
 pub(super) struct Builder<'a> {
     pub cuda: &'a Cuda,
     pub tuner: &'a mut Tuner,
     /// On which constants are sent.
     pub stream: &'a Arc<CudaStream>,
-    pub members: &'a [&'a dyn Tensors],
+    /// Of the layers that are not trained, in their order.
+    pub constants: VecDeque<Constants>,
     pub places: Places,
     /// The bytes of an instance so far.
     pub bytes: usize,
@@ -37,47 +33,16 @@ pub(super) struct Builder<'a> {
     pub copies: HashMap<usize, usize>,
 }
 
-/// `Norm` of norm.cu.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Norm {
-    views: [Activations; 3],
-    floats: [Address; 3],
-    epsilon: f32,
-    relu: u32,
-}
-
-// SAFETY: it is laid out as the kernels' type is.
-unsafe impl DeviceRepr for Norm {}
-
-impl Norm {
-    fn new(context: &Context, norm: &Normalise) -> Self {
-        Self {
-            views: [Some(norm.input), norm.shortcut, Some(norm.output)]
-                .map(|it| context.optional(it)),
-            floats: [norm.sums, norm.scale, norm.shift].map(|view| context.address(view)),
-            epsilon: norm.epsilon,
-            relu: u32::from(norm.activation == Activation::Relu),
-        }
-    }
-}
-
-/// The blocks of a pass of batch norm. They depend on the shape alone, so sums keep their order.
-fn strips(view: View) -> usize {
-    assert!(view.channels <= GROUP * THREADS);
-    view.pixels().div_ceil(THREADS / (view.channels / GROUP) * STRIP_PIXELS).min(MOST_STRIPS)
-}
-
-/// From the partial sums in the scratch memory to two rows of totals.
-fn add_partials(context: &Context, view: View, [first, second]: [Address; 2]) -> Result<(), Error> {
-    let arguments = (context.scratch, strips(view) as u32, view.channels as u32, first, second);
-    context.launch("add_partials", 2 * view.channels / SQUARE, arguments)
-}
-
 /// `Window` of pool.cu.
-fn window(Geometry { window, .. }: Geometry) -> [u32; 3] {
-    assert_eq!(window.size, [3, 3]);
-    [window.stride, window.padding[0], window.padding[1]].map(|number| number as u32)
+pub(super) fn window(Geometry { window, .. }: Geometry) -> [u32; 2] {
+    assert_eq!((window.size, window.stride), ([3, 3], 2));
+    window.padding.map(|number| number as u32)
+}
+
+/// The blocks of a pass back through a max pool: a thread takes a group of two by two inputs.
+pub(super) fn quads(Geometry { window, input, .. }: Geometry) -> usize {
+    let [height, width] = [input.height + window.padding[0], input.width + window.padding[1]];
+    groups(View { height: height.div_ceil(2), width: width.div_ceil(2), ..input })
 }
 
 impl Builder<'_> {
@@ -131,15 +96,7 @@ impl Builder<'_> {
                 self.filter_gradient(geometry, gradient)?
             }
             Instruction::Sum { input, sums } => self.sum(input, sums),
-            Instruction::Normalise(norm) => Box::new(move |context| {
-                let [mean, variance] =
-                    [norm.running_mean, norm.running_variance].map(|it| context.address(it));
-                context.launch(
-                    "normalise",
-                    strips(norm.input),
-                    (Norm::new(context, &norm), mean, variance),
-                )
-            }),
+            Instruction::Normalise(norm) => norm::forward(norm),
             Instruction::NormaliseBackward(backward) => self.normalise_backward(backward),
             Instruction::MaxPool { geometry, choices } => Box::new(move |context| {
                 let [input, output] = [geometry.input, geometry.output].map(|it| context.view(it));
@@ -150,7 +107,7 @@ impl Builder<'_> {
                 let [result, gradient, choices] =
                     [geometry.input, geometry.output, choices].map(|it| context.view(it));
                 let arguments = (result, window(geometry), gradient, choices, adds(write));
-                context.launch("max_pool_backward", groups(geometry.input), arguments)
+                context.launch("max_pool_backward", quads(geometry), arguments)
             }),
             Instruction::AveragePool { input, output, write } => Box::new(move |context| {
                 let arguments = (context.view(input), context.view(output), adds(write));
@@ -188,7 +145,7 @@ impl Builder<'_> {
                     (context.memory.at(places.coefficients), context.optional(average).start);
                 context.launch(
                     "update",
-                    blocks(weights.len()),
+                    blocks(weights.len().div_ceil(4)),
                     (step, weights.len() as u32, w, g, m, v, average),
                 )
             }),
@@ -198,41 +155,6 @@ impl Builder<'_> {
                     (step, count as u32, context.address(values), context.address(average));
                 context.launch("average", blocks(count), arguments)
             }),
-        })
-    }
-
-    fn need_partials(&mut self, view: View) {
-        self.need_scratch(strips(view) * 2 * view.channels * size_of::<f32>());
-    }
-
-    fn sum(&mut self, input: View, sums: View) -> Step {
-        self.need_partials(input);
-        Box::new(move |context| {
-            context.launch("sum", strips(input), (context.view(input), context.scratch))?;
-            let first = context.address(sums);
-            add_partials(
-                context,
-                input,
-                [first, first + (input.channels * size_of::<f32>()) as Address],
-            )
-        })
-    }
-
-    fn normalise_backward(&mut self, backward: NormaliseBackward) -> Step {
-        let input = backward.forward.input;
-        self.need_partials(input);
-        Box::new(move |context| {
-            let (norm, gradient) =
-                (Norm::new(context, &backward.forward), context.view(backward.output_gradient));
-            let totals =
-                [backward.shift_gradient, backward.scale_gradient].map(|it| context.address(it));
-            context.launch("sum_gradients", strips(input), (norm, gradient, context.scratch))?;
-            add_partials(context, input, totals)?;
-            context.launch(
-                "normalise_backward",
-                strips(input),
-                (norm, gradient, totals[0], totals[1]),
-            )
         })
     }
 

@@ -13,7 +13,7 @@ use super::memory::Memory;
 use crate::Error;
 
 /// The methods that are timed for a problem, and the runs of each.
-const TRIED: usize = 12;
+const TRIED: usize = 40;
 const RUNS: usize = 4;
 /// Each stream of each network has a workspace, so a method that wants more bytes is a last resort.
 const MODEST_WORKSPACE: usize = 256 << 20;

@@ -1,8 +1,9 @@
-//! Lowers a training step: the forward pass, the loss, and the backward pass with each layer
+//! Lowers a training step: the forward pass, the loss, and the backward pass with each filter
 //! updated as soon as its gradient is known, while that is still in cache.
 
 use super::forward::{Lowering, Record};
 use super::memory::Lifetime;
+use super::trained::{Norms, Product};
 use super::{
     Geometry, Head, HeadBackward, Instruction, NormaliseBackward, Plan, Update, Variable, View,
     Write,
@@ -35,11 +36,14 @@ pub(crate) fn plan_training(
     draft.push(Instruction::Loss { loss: training.loss.clone(), logits, value: loss, gradient });
 
     let records = std::mem::take(&mut lowering.records);
-    let mut backward = Backward { lowering, gradients: vec![None; graph.nodes.len()], training };
+    let norms = lowering.norms.map(|norms| (norms, lowering.draft.like(norms.learned)));
+    let gradients = vec![None; graph.nodes.len()];
+    let mut backward = Backward { lowering, gradients, norms, training };
     backward.head(Head { logits: gradient, ..head });
     for (value, record) in records.into_iter().rev() {
         backward.node(value, record);
     }
+    backward.update_norms();
     let Lowering { draft, variables, .. } = backward.lowering;
     TrainingPlan { plan: draft.finish(), variables, loss, logits }
 }
@@ -48,6 +52,8 @@ struct Backward<'a> {
     lowering: Lowering<'a>,
     /// Each node's gradient, once one of its readers has written it.
     gradients: Vec<Option<View>>,
+    /// With the gradient of what they learn.
+    norms: Option<(Norms, View)>,
     training: &'a Training,
 }
 
@@ -60,11 +66,7 @@ impl Backward<'_> {
     fn gradient(&self, value: Value) -> View {
         let (whole, first_channel) = self.lowering.places[value].unwrap_or((value, 0));
         let gradient = self.gradients[whole].expect("every node has a reader");
-        View {
-            first_channel: gradient.first_channel + first_channel,
-            channels: self.lowering.views[value].channels,
-            ..gradient
-        }
+        gradient.part(first_channel, self.lowering.views[value].channels)
     }
 
     /// Where a reader of this node puts its share of the gradient, if the node needs one.
@@ -97,38 +99,24 @@ impl Backward<'_> {
     fn node(&mut self, value: Value, record: Record) {
         let output_gradient = self.gradient(value);
         match (&self.lowering.graph.nodes[value].operation, record) {
-            (
-                Operation::Convolution(convolution),
-                Record::Convolution { geometry, filter, norm },
-            ) => {
-                let [scale_gradient, shift_gradient, gradient] =
-                    [norm.scale, norm.shift, filter].map(|view| self.lowering.draft.like(view));
-                let backward = NormaliseBackward {
+            (_, Record::Convolution { shortcut, norm, unpooled, product }) => {
+                let (_, gradients) = self.norms.expect("a convolution has a batch norm");
+                self.push(Instruction::NormaliseBackward(NormaliseBackward {
                     forward: *norm,
                     output_gradient,
-                    scale_gradient,
-                    shift_gradient,
-                };
-                self.push(Instruction::NormaliseBackward(backward));
-                if let Some(shortcut) = convolution.shortcut {
+                    scale_gradient: norm.scale.within(gradients),
+                    shift_gradient: norm.shift.within(gradients),
+                }));
+                if let Some(shortcut) = shortcut {
                     let earlier = self.gradients[shortcut].replace(output_gradient);
                     assert!(earlier.is_none(), "a shortcut is the last to read its source");
                 }
-                if let Some((input, write)) = self.destination(convolution.input) {
-                    self.push(Instruction::ConvolveBackward {
-                        geometry: Geometry { input, ..geometry },
-                        filter,
-                        write,
-                    });
+                if let Some(output) = unpooled {
+                    let (input, write) = (norm.input, Write::Replace);
+                    self.push(Instruction::AveragePool { input, output, write });
                 }
-                self.push(Instruction::FilterGradient { geometry, gradient });
-                self.update(filter, gradient);
-                self.update(norm.scale, scale_gradient);
-                self.update(norm.shift, shift_gradient);
-                for values in [norm.running_mean, norm.running_variance] {
-                    if let Some(average) = self.average(values) {
-                        self.push(Instruction::Average { values, average });
-                    }
+                if let Some(product) = product {
+                    self.product(product);
                 }
             }
             (&Operation::MaxPool(source, _), Record::MaxPool { geometry, choices }) => {
@@ -146,27 +134,45 @@ impl Backward<'_> {
         }
     }
 
-    fn variable(&mut self, values: View) -> &mut Variable {
-        self.lowering
-            .variables
-            .iter_mut()
-            .find(|variable| variable.values == values)
-            .expect("it was declared")
+    /// Its output has been replaced by that output's gradient.
+    fn product(&mut self, Product { source, geometry, filter }: Product) {
+        if let Some((input, write)) = self.destination(source) {
+            let geometry = Geometry { input, ..geometry };
+            self.push(Instruction::ConvolveBackward { geometry, filter, write });
+        }
+        let gradient = self.lowering.draft.like(filter);
+        self.push(Instruction::FilterGradient { geometry, gradient });
+        self.update(filter, gradient);
+    }
+
+    fn update_norms(&mut self) {
+        let Some((Norms { learned, running, .. }, gradient)) = self.norms else { return };
+        self.update(learned, gradient);
+        if let Some(average) = self.average(running) {
+            self.push(Instruction::Average { values: running, average });
+        }
+    }
+
+    /// Those that lie in a buffer.
+    fn variables(&mut self, all: View) -> impl Iterator<Item = &mut Variable> {
+        self.lowering.variables.iter_mut().filter(move |it| it.values.buffer == all.buffer)
     }
 
     fn lasting_like(&mut self, values: View) -> View {
-        self.lowering.draft.floats(1, values.len(), Lifetime::Lasting)
+        self.lowering.draft.floats(values.batch, values.channels, Lifetime::Lasting)
     }
 
     fn average(&mut self, values: View) -> Option<View> {
-        let average = self.training.averaging.map(|_| self.lasting_like(values));
-        self.variable(values).average = average;
-        average
+        let average = self.training.averaging.map(|_| self.lasting_like(values))?;
+        self.variables(values).for_each(|it| it.average = Some(it.values.within(average)));
+        Some(average)
     }
 
     fn update(&mut self, weights: View, gradient: View) {
-        let [first_moment, second_moment] = [weights; 2].map(|view| self.lasting_like(view));
-        self.variable(weights).moments = Some([first_moment, second_moment]);
+        let moments @ [first_moment, second_moment] = [weights; 2].map(|it| self.lasting_like(it));
+        for variable in self.variables(weights) {
+            variable.moments = Some(moments.map(|all| variable.values.within(all)));
+        }
         let average = self.average(weights);
         self.push(Instruction::Update(Update {
             weights,

@@ -1,6 +1,8 @@
 //! Lowers a graph's forward pass.
 
+use super::fusion::Readers;
 use super::memory::{Draft, Lifetime};
+use super::trained::{Norms, Product, Share};
 use super::{
     Augment, Element, FoldedConvolve, Geometry, Instruction, Layer, Normalise, Plan, View,
 };
@@ -19,10 +21,26 @@ pub(crate) struct Variable {
     pub average: Option<View>,
 }
 
+impl Variable {
+    pub(super) fn new(name: String, shape: Vec<usize>, values: View) -> Self {
+        Self { name, shape, values, moments: None, average: None }
+    }
+}
+
 /// What the backward pass needs of a node that is trained.
 pub(super) enum Record {
-    Convolution { geometry: Geometry, filter: View, norm: Box<Normalise> },
-    MaxPool { geometry: Geometry, choices: View },
+    Convolution {
+        shortcut: Option<Value>,
+        norm: Box<Normalise>,
+        /// The node's share of its product, if that was averaged on its way to batch norm.
+        unpooled: Option<View>,
+        /// With the first of the nodes that share it.
+        product: Option<Product>,
+    },
+    MaxPool {
+        geometry: Geometry,
+        choices: View,
+    },
     AveragePool,
 }
 
@@ -33,6 +51,10 @@ pub(super) struct Lowering<'a> {
     pub views: Vec<View>,
     /// For a part of a concatenation: the whole, and the part's first channel in it.
     pub places: Vec<Option<(Value, usize)>>,
+    pub readers: Readers,
+    pub shares: Vec<Option<Share>>,
+    pub norms: Option<Norms>,
+    /// Each with the node whose output it ends in.
     pub records: Vec<(Value, Record)>,
     pub variables: Vec<Variable>,
     /// Whose weights the layers that are being lowered have.
@@ -40,16 +62,17 @@ pub(super) struct Lowering<'a> {
     frozen_stages: usize,
 }
 
-/// The plan that takes one picture to each member's class activation maps, and the views of those.
+/// The plan that takes a batch of pictures to each member's class activation maps, and the views of those.
 /// With each member come the stages that it has in common with the first, which run once.
 pub(crate) fn plan_inference(
     graph: &Graph,
     members: &[(&dyn Tensors, usize)],
+    batch: usize,
     capabilities: Capabilities,
 ) -> Result<(Plan, Vec<View>), Error> {
     // Lesions are faint, and rounding the picture would move logits more than all other rounding.
     let picture_parts = if capabilities.arithmetic == Arithmetic::Bf16 { 2 } else { 1 };
-    let mut lowering = Lowering::forward(graph, capabilities, 1, usize::MAX, picture_parts);
+    let mut lowering = Lowering::forward(graph, capabilities, batch, usize::MAX, picture_parts);
     let (first_views, mut all_maps) = (lowering.views.clone(), Vec::new());
     for (member, &(weights, common_stages)) in members.iter().enumerate() {
         if member > 0 {
@@ -61,7 +84,7 @@ pub(crate) fn plan_inference(
             .head_tensors()
             .map(|(name, shape)| weights.values(&name, &shape).map(|values| values.to_vec()));
         let shape = Shape { channels: graph.outputs, ..graph.shape(graph.features()) };
-        let maps = lowering.draft.buffer(Element::F32, 1, shape, Lifetime::Lasting);
+        let maps = lowering.draft.buffer(Element::F32, batch, shape, Lifetime::Lasting);
         let features = lowering.views[graph.features()];
         lowering.draft.push(Instruction::Maps { features, matrix: matrix?, bias: bias?, maps });
         all_maps.push(maps);
@@ -94,6 +117,9 @@ impl<'a> Lowering<'a> {
             draft,
             views: vec![output],
             places: places(graph),
+            readers: Readers::of(graph),
+            shares: vec![None; graph.nodes.len()],
+            norms: None,
             records: Vec::new(),
             variables: Vec::new(),
             member: 0,
@@ -110,13 +136,12 @@ impl<'a> Lowering<'a> {
             let shape = self.graph.shape(value);
             self.views.push(self.draft.buffer(Element::Activation, batch, shape, Lifetime::Brief));
         }
-        for value in nodes {
-            if let Some((whole, first_channel)) = self.places[value] {
-                let channels = self.views[value].channels;
-                self.views[value] = View { first_channel, channels, ..self.views[whole] };
+        for value in nodes.clone() {
+            if let Some((whole, first)) = self.places[value] {
+                self.views[value] = self.views[whole].part(first, self.views[value].channels);
             }
-            self.node(value);
         }
+        nodes.for_each(|value| self.node(value));
     }
 
     /// Whether a gradient flows to this node.
@@ -132,26 +157,43 @@ impl<'a> Lowering<'a> {
 
     pub fn variable(&mut self, name: String, shape: Vec<usize>) -> View {
         let values = self.draft.floats(1, shape.iter().product(), Lifetime::Lasting);
-        self.variables.push(Variable { name, shape, values, moments: None, average: None });
+        self.variables.push(Variable::new(name, shape, values));
         values
+    }
+
+    /// The max pool that runs inside a node's batch norm.
+    pub fn fused_max_pool(&self, value: Value) -> Option<(Value, Window)> {
+        let can = self.draft.capabilities.pooling_norm && self.is_trained(value);
+        self.readers.max_pool_after(self.graph, value).filter(|_| can)
+    }
+
+    /// Whether an average pool's reader takes its `input` in its place.
+    fn is_skipped(&self, pool: Value, input: Value) -> bool {
+        self.readers.only(pool).is_some_and(|reader| {
+            self.is_trained(reader) && self.readers.point_source(self.graph, reader) == Some(input)
+        })
+    }
+
+    /// The pictures come with their padding.
+    pub fn window(convolution: &Convolution) -> Window {
+        match convolution.input {
+            Graph::INPUT => Window { padding: [0, 0], ..convolution.window },
+            _ => convolution.window,
+        }
     }
 
     fn node(&mut self, value: Value) {
         let output = self.views[value];
         match self.graph.nodes[value].operation {
             Operation::Input | Operation::Concatenate(_) => {}
-            Operation::Convolution(ref convolution) => {
-                let mut window = convolution.window;
-                if convolution.input == Graph::INPUT {
-                    window = Window { padding: [0, 0], ..window };
-                }
-                let geometry = Geometry { window, input: self.views[convolution.input], output };
-                if self.is_trained(value) {
-                    self.trained_convolution(value, convolution, geometry);
-                } else {
-                    self.folded_convolution(convolution, geometry);
-                }
+            Operation::Convolution(ref convolution) if self.is_trained(value) => {
+                self.trained_convolution(value, convolution);
             }
+            Operation::Convolution(ref convolution) => {
+                let (window, input) = (Self::window(convolution), self.views[convolution.input]);
+                self.folded_convolution(convolution, Geometry { window, input, output });
+            }
+            Operation::MaxPool(input, _) if self.fused_max_pool(input).is_some() => {}
             Operation::MaxPool(input, window) => {
                 let geometry = Geometry { window, input: self.views[input], output };
                 let choices = self.is_trained(input).then(|| self.draft.like(output));
@@ -159,6 +201,7 @@ impl<'a> Lowering<'a> {
                 self.records
                     .extend(choices.map(|choices| (value, Record::MaxPool { geometry, choices })));
             }
+            Operation::AveragePool(input) if self.is_skipped(value, input) => {}
             Operation::AveragePool(input) => {
                 self.draft.push(Instruction::AveragePool {
                     input: self.views[input],
@@ -170,43 +213,13 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn trained_convolution(&mut self, value: Value, convolution: &Convolution, geometry: Geometry) {
-        let output = geometry.output;
-        let filter = self.variable(convolution.filter_name(), filter_shape(&geometry));
-        let [scale, shift, running_mean, running_variance] =
-            convolution.norm_names().map(|name| self.variable(name, vec![output.channels]));
-        let input = self.draft.like(output);
-        let sums = self.draft.floats(2, output.channels, Lifetime::Brief);
-        let geometry = Geometry { output: input, ..geometry };
-        let fused = self.draft.capabilities.convolution_sums;
-        self.draft.push(Instruction::Convolve { geometry, filter, sums: fused.then_some(sums) });
-        if !fused {
-            self.draft.push(Instruction::Sum { input, sums });
-        }
-        let (epsilon, activation) = (self.graph.epsilon, convolution.activation);
-        let shortcut = convolution.shortcut.map(|shortcut| self.views[shortcut]);
-        let norm = Normalise {
-            input,
-            sums,
-            epsilon,
-            scale,
-            shift,
-            running_mean,
-            running_variance,
-            shortcut,
-            activation,
-            output,
-        };
-        self.draft.push(Instruction::Normalise(norm));
-        self.records.push((value, Record::Convolution { geometry, filter, norm: Box::new(norm) }));
-    }
-
     fn folded_convolution(&mut self, convolution: &Convolution, geometry: Geometry) {
-        let mut shape = filter_shape(&geometry);
-        shape[1] = self.graph.shape(convolution.input).channels;
+        let ([height, width], inputs) =
+            (geometry.window.size, self.graph.shape(convolution.input).channels);
+        let shape = vec![geometry.output.channels, inputs, height, width];
         let layer = Layer {
             member: self.member,
-            repeats: geometry.input.channels / shape[1],
+            repeats: geometry.input.channels / inputs,
             shape,
             filter: convolution.filter_name(),
             norm: convolution.norm_names(),
@@ -221,15 +234,6 @@ impl<'a> Lowering<'a> {
             activation,
         }));
     }
-}
-
-fn filter_shape(geometry: &Geometry) -> Vec<usize> {
-    vec![
-        geometry.output.channels,
-        geometry.input.channels,
-        geometry.window.size[0],
-        geometry.window.size[1],
-    ]
 }
 
 fn places(graph: &Graph) -> Vec<Option<(Value, usize)>> {

@@ -62,7 +62,25 @@ pub(crate) struct Normalise {
     pub running_variance: View,
     pub shortcut: Option<View>,
     pub activation: Activation,
+    pub pooling: Option<Pooling>,
     pub output: View,
+}
+
+impl Normalise {
+    pub fn pool(&self, pooling: Pooling) -> Geometry {
+        Geometry { window: pooling.window, input: self.input, output: self.output }
+    }
+}
+
+/// A max pool between a [`Normalise`]'s norm and its activation, so that the larger picture is
+/// never written. It does not go with a shortcut.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pooling {
+    pub window: Window,
+    /// As [`Instruction::MaxPool`] gives them.
+    pub choices: View,
+    /// The input at each of those taps.
+    pub chosen: View,
 }
 
 /// The gradients of a [`Normalise`]. Its input is replaced by the input's gradient. With a
@@ -219,7 +237,13 @@ impl Instruction {
                     Some(norm.shift),
                     norm.shortcut,
                 ],
-                &[Some(norm.output), Some(norm.running_mean), Some(norm.running_variance)],
+                &[
+                    Some(norm.output),
+                    Some(norm.running_mean),
+                    Some(norm.running_variance),
+                    norm.pooling.map(|it| it.choices),
+                    norm.pooling.map(|it| it.chosen),
+                ],
             ),
             Self::NormaliseBackward(NormaliseBackward {
                 forward: norm,
@@ -229,8 +253,9 @@ impl Instruction {
             }) => {
                 // Without a shortcut, the input alone tells where the ReLU was open.
                 let output = norm.shortcut.map(|_| norm.output);
+                let (choices, chosen) = norm.pooling.map(|it| (it.choices, it.chosen)).unzip();
                 access(
-                    &[Some(norm.sums), Some(norm.scale), Some(norm.shift), output],
+                    &[Some(norm.sums), Some(norm.scale), Some(norm.shift), output, choices, chosen],
                     &[norm.input, output_gradient, scale_gradient, shift_gradient].map(Some),
                 )
             }

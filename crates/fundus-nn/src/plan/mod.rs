@@ -4,9 +4,11 @@
 mod backward;
 mod fold;
 mod forward;
+mod fusion;
 mod instruction;
 mod layout;
 mod memory;
+mod trained;
 
 pub(crate) use backward::{TrainingPlan, plan_training};
 pub(crate) use fold::{Constants, Layer};
@@ -54,6 +56,16 @@ impl View {
 
     pub fn len(&self) -> usize {
         self.pixels() * self.channels
+    }
+
+    /// Some of its channels.
+    pub fn part(self, first: usize, channels: usize) -> Self {
+        Self { first_channel: self.first_channel + first, channels, ..self }
+    }
+
+    /// The same part of another buffer of the same shape.
+    pub fn within(self, other: Self) -> Self {
+        Self { buffer: other.buffer, ..self }
     }
 }
 

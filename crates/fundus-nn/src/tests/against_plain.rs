@@ -72,18 +72,22 @@ fn check_graph(
     training: &Training,
     task: Task,
     pictures: &[Picture],
-    convolution_sums: bool,
+    is_fused: bool,
 ) {
-    let (weights, mut labels) = (cases::weights(graph), task.labels(0, training.batch));
+    let (mut weights, mut labels) = (cases::weights(graph), task.labels(0, training.batch));
+    // Behind such scales, a max pool takes its input's least value and its first.
+    weights.get_mut("bn1.weight").unwrap().values[..2].copy_from_slice(&[-0.5, 0.0]);
     labels.shifts = cases::noise("shifts", labels.shifts.len());
     let inputs = Inputs {
         batch: labels.with(pictures),
         coefficients: Optimiser::AdamW.coefficients(3, 0.01, 0.1, 0.9),
     };
-    let capabilities = Capabilities { convolution_sums, ..device.0.capabilities() };
+    let own = device.0.capabilities();
+    let pooling_norm = is_fused && own.pooling_norm;
+    let capabilities = Capabilities { convolution_sums: is_fused, pooling_norm, ..own };
     let step = plan_training(graph, training, capabilities);
     check_plan(device, &step.plan, &step.variables, &weights, &inputs);
-    let (plan, _) = plan_inference(graph, &[(&weights, 0)], capabilities).unwrap();
+    let (plan, _) = plan_inference(graph, &[(&weights, 0)], 1, capabilities).unwrap();
     check_plan(
         device,
         &plan,
@@ -183,6 +187,24 @@ fn every_other_kernel_fused_and_not(device: &Device) {
     }
 }
 
+fn siblings_and_pools_that_run_together(device: &Device) {
+    let point = |input, channels| layer(input, [1, 1], 1, [0, 0], channels);
+    for (size, padding) in [(12, 0), (13, 0), (12, 1), (13, 1)] {
+        let layers = vec![
+            layer(0, [3, 3], 1, [1, 1], 48),
+            Layer::MaxPool { input: 1, padding },
+            point(2, 16),
+            point(2, 48),
+            layer(4, [3, 3], 1, [1, 1], 32),
+            Layer::AveragePool { input: 2 },
+            point(6, 32),
+            Layer::AveragePool { input: 2 },
+            Layer::Concatenate { parts: vec![3, 5, 7, 8] },
+        ];
+        check_layers(device, layers, size, 3);
+    }
+}
+
 fn inference_does_not_round_the_picture(device: &Device) {
     let (size, pixels) = (20, cases::pixels(0, 1, 20));
     let graph = Body::Layers(vec![layer(0, [3, 3], 1, [1, 1], 16)]).graph(size);
@@ -244,6 +266,7 @@ on_every_back_end!(
     convolutions_of_any_geometry,
     convolutions_that_are_cut_into_many_tasks,
     every_other_kernel_fused_and_not,
+    siblings_and_pools_that_run_together,
     inference_does_not_round_the_picture,
     any_order_that_keeps_the_dependencies_gives_the_same_weights,
 );

@@ -1,5 +1,7 @@
 //! What the public types promise.
 
+use std::sync::Arc;
+
 use super::cases::{self, CLASSES, Task};
 use super::relative_error;
 use crate::plan::plan_training;
@@ -71,11 +73,11 @@ fn a_diverged_network_is_an_error(device: &Device) {
     weights.get_mut("conv1.weight").unwrap().values[0] = f32::NAN;
     let pictures = cases::pictures(&pixels, SIZE);
     let mut trainer = Trainer::new(device, &NETWORK, &weights, &training()).unwrap();
-    assert!(matches!(
+    std::assert_matches!(
         trainer.step(Task::Sigmoid.labels(0, BATCH).with(&pictures), 1e-3),
         Err(Error::NotFinite)
-    ));
-    assert!(matches!(predictor(device, [weights]).predict(&pictures[0]), Err(Error::NotFinite)));
+    );
+    std::assert_matches!(predictor(device, [weights]).predict(&pictures[0]), Err(Error::NotFinite));
 }
 
 fn an_answer_does_not_depend_on_the_one_before_and_survives_int8_storage(device: &Device) {
@@ -126,6 +128,40 @@ fn members_that_begin_alike_answer_as_each_would_alone(device: &Device) {
     assert!(predictor(device, members).predict(&picture).unwrap() == expected);
 }
 
+fn batches_give_each_picture_its_own_answer(device: &Device) {
+    let pixels = cases::pixels(0, 5, SIZE);
+    let weights = cases::weights(&NETWORK.graph(SIZE).unwrap());
+    let (members, pictures) =
+        ([Member { network: NETWORK, size: SIZE, weights }], cases::pictures(&pixels, SIZE));
+    let [alone, together] = [1, 3].map(|batch| {
+        let predictor = Predictor::in_batches(device, &members, batch.try_into().unwrap());
+        predictor.unwrap().predict_all(&pictures).unwrap().concat()
+    });
+    assert_eq!(together.len(), 5);
+    let rounding = if super::is_bf16(device) { 2e-2 } else { 1e-4 };
+    for (one, found) in together.iter().enumerate() {
+        let errors = Vec::from_iter(alone.iter().map(|it| relative_error(&found.maps, &it.maps)));
+        assert!(errors[one] < rounding && errors.iter().all(|&error| error >= errors[one]));
+    }
+}
+
+fn pictures_that_are_kept_train_as_those_that_are_sent(device: &Device) {
+    let [sent, kept] = [0, BATCH / 2].map(|keep| {
+        let mut trainer =
+            Trainer::new(device, &NETWORK, &NETWORK.random_weights(1), &training()).unwrap();
+        for step in 0..3 {
+            let all = cases::pixels(step, BATCH, SIZE);
+            let each = Vec::from_iter(all.chunks(3 * SIZE * SIZE).map(|it| Arc::new(it.to_vec())));
+            let _kept =
+                Vec::from_iter(each[..keep].iter().map(|it| device.keep(it.clone()).unwrap()));
+            let pictures = Vec::from_iter(each.iter().map(|it| Picture::plain(it, SIZE)));
+            trainer.step(Task::Sigmoid.labels(step, BATCH).with(&pictures), 1e-3).unwrap();
+        }
+        trainer.weights()
+    });
+    assert!(sent == kept);
+}
+
 fn what_does_not_fit_is_refused(device: &Device) {
     let weights = NETWORK.random_weights(0);
     let other = |architecture| Network { architecture, ..NETWORK };
@@ -162,8 +198,12 @@ fn what_does_not_fit_is_refused(device: &Device) {
 #[test]
 fn inception_at_the_papers_batch_plans_under_four_gigabytes_in_bf16() {
     let network = Network { architecture: Architecture::InceptionV3, ..NETWORK };
-    let capabilities =
-        backend::Capabilities { arithmetic: Arithmetic::Bf16, convolution_sums: true, linger: 0 };
+    let capabilities = backend::Capabilities {
+        arithmetic: Arithmetic::Bf16,
+        convolution_sums: true,
+        pooling_norm: false,
+        linger: 0,
+    };
     let step =
         plan_training(&network.graph(299).unwrap(), &Task::Softmax.training(299, 68), capabilities);
     assert!(step.plan.bytes < 4_000_000_000);
@@ -176,5 +216,7 @@ on_every_back_end!(
     an_answer_does_not_depend_on_the_one_before_and_survives_int8_storage,
     int8_filters_give_the_answer_of_the_same_filters_in_f32,
     members_that_begin_alike_answer_as_each_would_alone,
+    batches_give_each_picture_its_own_answer,
+    pictures_that_are_kept_train_as_those_that_are_sent,
     what_does_not_fit_is_refused,
 );

@@ -66,13 +66,8 @@ pub fn expected(
         Instruction::Normalise(norm) => normalise(norm, read),
         Instruction::NormaliseBackward(backward) => normalise_backward(backward, read),
         Instruction::MaxPool { geometry, choices } => {
-            let (values, count) = (read(geometry.input), geometry.output.len());
-            let (mut largest, mut chosen) = (vec![f64::NEG_INFINITY; count], vec![0.0; count]);
-            pooled(geometry, |input, tap, output| {
-                if values[input] > largest[output] {
-                    (largest[output], chosen[output]) = (values[input], tap as f64);
-                }
-            });
+            let [largest, chosen, _] =
+                max_pool(geometry, &read(geometry.input), &read(geometry.input));
             choices
                 .map(|view| (view, chosen))
                 .into_iter()
@@ -80,12 +75,8 @@ pub fn expected(
                 .collect()
         }
         Instruction::MaxPoolBackward { geometry, choices, write } => {
-            let (mut result, gradient, chosen) =
-                (start(geometry.input, write), read(geometry.output), read(choices));
-            pooled(geometry, |input, tap, output| {
-                result[input] += f64::from(chosen[output] == tap as f64) * gradient[output]
-            });
-            vec![(geometry.input, result)]
+            let result = start(geometry.input, write);
+            vec![(geometry.input, unpool(geometry, &read(geometry.output), &read(choices), result))]
         }
         Instruction::AveragePool { input, output, write } => {
             let (mut result, values) = (start(output, write), read(input));
@@ -217,6 +208,26 @@ fn pooled(geometry: Geometry, mut visit: impl FnMut(usize, usize, usize)) {
     });
 }
 
+/// Under each window: the largest value, its tap, and what `others` has in its place.
+fn max_pool(geometry: Geometry, values: &[f64], others: &[f64]) -> [Values; 3] {
+    let [mut largest, mut choices, mut chosen] =
+        [f64::NEG_INFINITY; 3].map(|start| vec![start; geometry.output.len()]);
+    pooled(geometry, |input, tap, output| {
+        if values[input] > largest[output] {
+            (largest[output], choices[output]) = (values[input], tap as f64);
+            chosen[output] = others[input];
+        }
+    });
+    [largest, choices, chosen]
+}
+
+fn unpool(geometry: Geometry, gradient: &[f64], choices: &[f64], mut result: Values) -> Values {
+    pooled(geometry, |input, tap, output| {
+        result[input] += f64::from(choices[output] == tap as f64) * gradient[output]
+    });
+    result
+}
+
 /// Each feature, the mean that it goes into, and its share of that.
 fn averaged(head: Head, mut visit: impl FnMut(usize, usize, f64)) {
     let (channels, area) = (head.features.channels, head.features.height * head.features.width);
@@ -292,14 +303,18 @@ fn normalise(norm: Normalise, read: Read) -> Vec<(View, Values)> {
     let ([mean, variance, standard], count) = (standardise(norm, read), norm.input.pixels() as f64);
     let unbiased: Values =
         variance.iter().map(|variance| variance * count / (count - 1.0)).collect();
-    vec![
-        (
-            norm.output,
-            activate(rescale(norm, &standard, read), norm.shortcut.map(read), norm.activation),
-        ),
+    let mut results = vec![
         (norm.running_mean, blend(&read(norm.running_mean), &mean, NORM_MOMENTUM)),
         (norm.running_variance, blend(&read(norm.running_variance), &unbiased, NORM_MOMENTUM)),
-    ]
+    ];
+    let mut output = rescale(norm, &standard, read);
+    if let Some(pooling) = norm.pooling {
+        let [largest, choices, chosen] = max_pool(norm.pool(pooling), &output, &read(norm.input));
+        results.extend([(pooling.choices, choices), (pooling.chosen, chosen)]);
+        output = largest;
+    }
+    results.push((norm.output, activate(output, norm.shortcut.map(read), norm.activation)));
+    results
 }
 
 fn normalise_backward(backward: NormaliseBackward, read: Read) -> Vec<(View, Values)> {
@@ -312,8 +327,12 @@ fn normalise_backward(backward: NormaliseBackward, read: Read) -> Vec<(View, Val
     let gate = |(gradient, output): (f64, f64)| {
         if norm.activation == Activation::Relu && output <= 0.0 { 0.0 } else { gradient }
     };
-    let gradient: Values =
-        read(backward.output_gradient).into_iter().zip(output).map(gate).collect();
+    let mut gradient = read(backward.output_gradient);
+    if let Some(pooling) = norm.pooling {
+        let zeros = vec![0.0; norm.input.len()];
+        gradient = unpool(norm.pool(pooling), &gradient, &read(pooling.choices), zeros);
+    }
+    let gradient: Values = gradient.into_iter().zip(output).map(gate).collect();
     let (mut by_scale, mut by_shift) = (vec![0.0; channels], vec![0.0; channels]);
     for (at, gradient) in gradient.iter().enumerate() {
         by_scale[at % channels] += gradient * standard[at];

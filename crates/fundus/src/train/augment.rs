@@ -1,5 +1,7 @@
 //! Draws the random changes to a training photograph.
 
+use std::sync::Arc;
+
 use fundus_image::Prepared;
 use fundus_nn::{ColourMap, Warp};
 use rand::{Rng, RngExt};
@@ -19,11 +21,16 @@ fn factor(random: &mut impl Rng, strength: f64) -> f64 {
 }
 
 /// A `share` of photographs come back as another camera might have saved them.
-pub(super) fn recompress(share: f64, prepared: Prepared, random: &mut impl Rng) -> Prepared {
+pub(super) fn recompress(
+    share: f64,
+    prepared: Arc<Prepared>,
+    random: &mut impl Rng,
+) -> Arc<Prepared> {
     if !random.random_bool(share) {
         return prepared;
     }
-    prepared.recompressed(random.random_range(0.8..1.2), random.random_range(60..=92))
+    let (scale, quality) = (random.random_range(0.8..1.2), random.random_range(60..=92));
+    Arc::unwrap_or_clone(prepared).recompressed(scale, quality).into()
 }
 
 pub(super) fn warp(augmentation: &Augmentation, random: &mut impl Rng) -> Warp {

@@ -38,9 +38,7 @@ pub(super) fn train(job: &Job, origins: &Origins, mut members: Vec<usize>) -> Re
                 first + 1
             ));
         }
-        if job.progress.should_stop() {
-            return Err(Error::Stopped);
-        }
+        job.go_on()?;
         std::thread::sleep(Duration::from_millis(250));
     }
 }

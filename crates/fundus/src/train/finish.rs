@@ -4,42 +4,17 @@ use std::collections::HashSet;
 
 use fundus_image::{Fingerprint, FingerprintIndex};
 use fundus_nn::{Arithmetic, Device, Weights, WeightsFile};
-use rayon::prelude::*;
 
 use super::folder::{damaged, read, read_json, write_json};
 use super::origin::Heritage;
 use super::plan::Example;
+use super::scoring::{Logits, logits};
 use super::{Error, Job, Reached, log, member, report};
 use crate::dataset::Split;
 use crate::model::{Case, Draft, Ensemble, Member, Model, Source};
 use crate::write_atomically;
 
-/// Rows of a logit for each class.
-pub(super) type Logits = Vec<Vec<f32>>;
-
-/// For each photograph, its [`Case::logits`], by the code that `predict` runs. `None` if any is not
-/// finite.
-pub(super) fn logits(
-    job: &Job,
-    ensemble: &Ensemble,
-    examples: &[&Example],
-    after_each: &(dyn Fn() + Sync),
-) -> Result<Option<Vec<Logits>>, Error> {
-    let of_example = |example: &&Example| {
-        if job.progress.should_stop() {
-            return Err(Error::Stopped);
-        }
-        let logits = match ensemble.logits(&job.photographs.prepared(example.digest)?) {
-            Err(fundus_nn::Error::NotFinite) => None,
-            other => Some(other?),
-        };
-        after_each();
-        Ok(logits)
-    };
-    examples.par_iter().map(of_example).collect()
-}
-
-/// The same with a progress bar, for members as the model will hold them, rounding included.
+/// The [`logits`] of members as the model will hold them, rounding included, with a progress bar.
 fn score(
     job: &Job,
     device: &Device,

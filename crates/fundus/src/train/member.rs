@@ -1,5 +1,6 @@
 //! The training of one member.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fundus_image::Prepared;
@@ -14,9 +15,9 @@ use super::plan::Example;
 use super::sampling::{Purpose, Sampler, generator};
 use super::scores::Tally;
 use super::shifts::Shifts;
-use super::{Entry, Error, HeldOutScores, Job, Period, augment, finish, log, objective};
+use super::{Entry, Error, HeldOutScores, Job, Period, augment, finish, log, objective, scoring};
 use crate::dataset::Split;
-use crate::model::{Ensemble, Member, Views};
+use crate::model::Member;
 use crate::write_atomically;
 
 /// An epoch's end is saved only if that takes under one part in this many of the time.
@@ -175,7 +176,7 @@ impl<'a> Learner<'a> {
     }
 
     fn run_epoch(&mut self, epoch: usize, trainer: &mut Trainer) -> Result<(), Error> {
-        let Job { recipe, photographs, options, progress, .. } = *self.job;
+        let Job { recipe, resident, options, progress, .. } = *self.job;
         let (began, first_step) = (Instant::now(), self.position.step);
         self.log_step(epoch, trainer)?;
 
@@ -187,17 +188,15 @@ impl<'a> Learner<'a> {
         let share = if self.size_in(epoch) == recipe.size { recompressed } else { 0.0 };
         let load = |(example, position): (&&Example, usize)| {
             let mut random = generator(recipe, member, Purpose::Compression { epoch, position });
-            Ok(augment::recompress(share, photographs.prepared(example.digest)?, &mut random))
+            Ok(augment::recompress(share, resident.prepared(example.digest)?, &mut random))
         };
         let mut batches = order.chunks(batch).enumerate().skip(done).map(|(step, examples)| {
             let placed = examples.par_iter().zip(step * batch..(step + 1) * batch);
-            (examples, placed.map(load).collect::<Result<Vec<Prepared>, Error>>())
+            (examples, placed.map(load).collect::<Result<Vec<_>, Error>>())
         });
         let mut next = batches.next();
         while let Some((examples, prepared)) = next.take() {
-            if progress.should_stop() {
-                return Err(Error::Stopped);
-            }
+            self.job.go_on()?;
             if self.saved_at.elapsed() >= options.checkpoint_every {
                 self.save(trainer)?;
             }
@@ -218,7 +217,7 @@ impl<'a> Learner<'a> {
         epoch: usize,
         trainer: &mut Trainer,
         examples: &[&Example],
-        prepared: &[Prepared],
+        prepared: &[Arc<Prepared>],
     ) -> Result<(), Error> {
         let Job { recipe, plan, .. } = self.job;
         let first = self.position.step % self.sampler.steps_per_epoch * self.sampler.batch;
@@ -320,9 +319,8 @@ impl<'a> Learner<'a> {
         }
         let member =
             Member { network: self.network, size: self.size_in(epoch), weights: trainer.weights() };
-        let ensemble = Ensemble::new(self.job.options.device, &[member], Views::Plain)?;
-        let logits = finish::logits(self.job, &ensemble, &examples, &|| {})?;
-        let logits = logits.ok_or(Error::NotFinite { member: self.member + 1 })?.concat();
+        let logits = scoring::for_curves(self.job, member, &examples)?;
+        let logits = logits.ok_or(Error::NotFinite { member: self.member + 1 })?;
         Ok(Some(HeldOutScores::of(&plan.classes, &examples, &logits)))
     }
 

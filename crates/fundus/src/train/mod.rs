@@ -18,8 +18,10 @@ mod outlook;
 mod photographs;
 mod plan;
 mod report;
+mod resident;
 mod sampling;
 mod scores;
+mod scoring;
 mod shard;
 mod shifts;
 
@@ -44,6 +46,7 @@ pub(crate) use origin::check_weights;
 pub(crate) use outlook::{Outlook, Pace};
 use photographs::Photographs;
 use plan::Plan;
+use resident::Resident;
 
 /// Where and how a training runs. Only the kind of device changes its result.
 pub struct Options<'a> {
@@ -95,9 +98,17 @@ struct Job<'a> {
     recipe: &'a Recipe,
     plan: &'a Plan,
     photographs: &'a Photographs<'a>,
+    resident: &'a Resident<'a>,
     folder: &'a RunFolder,
     options: &'a Options<'a>,
     progress: &'a dyn Progress,
+}
+
+impl Job<'_> {
+    /// Fails if the user has asked to stop.
+    fn go_on(&self) -> Result<(), Error> {
+        if self.progress.should_stop() { Err(Error::Stopped) } else { Ok(()) }
+    }
 }
 
 /// Trains `recipe` on `dataset` in the folder `out`, or resumes the same run there.
@@ -131,8 +142,9 @@ pub fn train(
     }
 
     progress.note(&format!("{} Running on {}.", plan.summary(), options.device));
-    let job =
-        Job { recipe, plan: &plan, photographs: &photographs, folder: &folder, options, progress };
+    let (plan, photographs, folder) = (&plan, &photographs, &folder);
+    let resident = &Resident::new(photographs, options.device)?;
+    let job = Job { recipe, plan, photographs, resident, folder, options, progress };
     crew::train(&job, &origins, share)?;
     let reached = match options.shard {
         Some(_) => Reached::ShardFinished,

@@ -19,7 +19,7 @@ use crate::recipe::Recipe;
 
 /// A step goes forward and twice backward, so scoring a photograph costs a third of training on it.
 const SCORING: f64 = 1.0 / 3.0;
-/// A timed step has at most this many pixels, or two photographs.
+/// On the CPU, a timed step has at most this many pixels, or two photographs.
 const TIMED_PIXELS: usize = 4 * 512 * 512;
 
 /// The work that is left in a run. A member that has a checkpoint counts in full.
@@ -94,8 +94,8 @@ impl<'a> Pace<'a> {
 
     /// The seconds that training on one photograph takes at the recipe's full size.
     fn of(&mut self, architecture: Architecture, recipe: &Recipe) -> Result<f64, Error> {
-        let (size, batch) =
-            (recipe.size, (TIMED_PIXELS / recipe.size.pow(2)).clamp(2, recipe.batch));
+        let most = if self.device.is_card() { usize::MAX } else { TIMED_PIXELS };
+        let (size, batch) = (recipe.size, (most / recipe.size.pow(2)).clamp(2, recipe.batch));
         if let Some(&seconds) = self.seconds.get(&(architecture, size, batch)) {
             return Ok(seconds);
         }

@@ -3,8 +3,8 @@
 use fundus_stats::macro_mean;
 use serde::Serialize;
 
-use super::finish::Logits;
 use super::scores::class_aurocs;
+use super::scoring::Logits;
 use super::{Error, Job, learning_curves, read_log};
 use crate::dataset::Split;
 use crate::model::Case;

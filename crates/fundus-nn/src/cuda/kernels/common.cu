@@ -25,7 +25,27 @@ struct alignas(16) Group {
     __device__ float& operator[](int channel) { return values[channel]; }
 };
 
-#define EACH(channel) _Pragma("unroll") for (int channel = 0; channel < GROUP; channel++)
+#define UNROLLED(index, count) _Pragma("unroll") for (int index = 0; index < (count); index++)
+#define EACH(channel) UNROLLED(channel, GROUP)
+
+// A group as it lies in memory. Loading several before any is widened keeps the memory busy.
+#if BF16
+struct alignas(16) Stored {
+    unsigned pairs[GROUP / 2];
+
+    Stored() = default;
+    __device__ Stored(Group group) { UNROLLED(p, GROUP / 2) pairs[p] = narrow_pair(group[2 * p], group[2 * p + 1]); }
+    __device__ operator Group() const {
+        Group group;
+        EACH(c) group[c] = __uint_as_float(c % 2 ? pairs[c / 2] & 0xffff0000 : pairs[c / 2] << 16);
+        return group;
+    }
+};
+#else
+using Stored = Group;
+#endif
+
+__device__ inline Group floats(const float* start, unsigned channel) { return *(const Group*)(start + channel); }
 
 // Activations, `[batch, height, width, channels]` with pixels `pitch` apart. `start` is null for
 // one that is absent.
@@ -38,26 +58,8 @@ struct View {
         return start + (unsigned long long)pixel * pitch + channel;
     }
 
-#if BF16
-    struct alignas(16) Words {
-        unsigned pairs[GROUP / 2];
-    };
-
-    __device__ Group load(unsigned pixel, unsigned channel) const {
-        Words words = *(const Words*)at(pixel, channel);
-        Group group;
-        EACH(c) group[c] = widen(words.pairs[c / 2] >> (c % 2 * 16));
-        return group;
-    }
-    __device__ void store(unsigned pixel, unsigned channel, Group group) const {
-        Words words;
-        EACH(c) if (c % 2 == 0) words.pairs[c / 2] = narrow_pair(group[c], group[c + 1]);
-        *(Words*)at(pixel, channel) = words;
-    }
-#else
-    __device__ Group load(unsigned pixel, unsigned channel) const { return *(const Group*)at(pixel, channel); }
-    __device__ void store(unsigned pixel, unsigned channel, Group group) const { *(Group*)at(pixel, channel) = group; }
-#endif
+    __device__ Stored load(unsigned pixel, unsigned channel) const { return *(const Stored*)at(pixel, channel); }
+    __device__ void store(unsigned pixel, unsigned channel, Stored group) const { *(Stored*)at(pixel, channel) = group; }
 };
 
 __device__ inline unsigned thread_number() { return blockIdx.x * THREADS + threadIdx.x; }
@@ -66,23 +68,24 @@ __device__ inline unsigned thread_number() { return blockIdx.x * THREADS + threa
 struct Place {
     unsigned pixel, channel, picture, y, x;
 
-    __device__ explicit Place(const View& view) {
-        unsigned groups = view.channels / GROUP;
+    __device__ explicit Place(const View& view) : Place(view.height, view.width, view.channels / GROUP) {}
+    __device__ Place(unsigned height, unsigned width, unsigned groups) {
         pixel = thread_number() / groups;
         channel = thread_number() % groups * GROUP;
-        picture = pixel / (view.height * view.width);
-        y = pixel / view.width % view.height;
-        x = pixel % view.width;
+        picture = pixel / width / height;
+        y = pixel / width % height;
+        x = pixel % width;
     }
 };
 
-// `activation(values + shortcut)`. A NaN is kept, so that a diverged run is noticed.
-__device__ inline Group activate(Group values, const View& shortcut, unsigned relu, unsigned pixel, unsigned channel) {
-    if (shortcut.start) {
-        Group addend = shortcut.load(pixel, channel);
-        EACH(c) values[c] += addend[c];
-    }
+// A NaN is kept, so that a diverged run is noticed.
+__device__ inline Group activate(Group values, unsigned relu) {
     if (relu) EACH(c) values[c] = values[c] < 0.0f ? 0.0f : values[c];
+    return values;
+}
+
+__device__ inline Group plus(Group values, Group others) {
+    EACH(c) values[c] += others[c];
     return values;
 }
 

@@ -55,6 +55,8 @@ extern "C" __global__ void finish(View sums, const float* factors, const float* 
     Place place(output);
     if (place.picture >= output.batch) return;
     Group values = sums.load(place.pixel, place.channel);
-    EACH(c) values[c] = fmaf(values[c], factors[place.channel + c], bias[place.channel + c]);
-    output.store(place.pixel, place.channel, activate(values, shortcut, relu, place.pixel, place.channel));
+    Group factor = floats(factors, place.channel), offset = floats(bias, place.channel);
+    EACH(c) values[c] = fmaf(values[c], factor[c], offset[c]);
+    if (shortcut.start) values = plus(values, shortcut.load(place.pixel, place.channel));
+    output.store(place.pixel, place.channel, activate(values, relu));
 }
