@@ -59,7 +59,9 @@ impl<'a> Survey<'a> {
         let mut pixels =
             resize(&self.photograph.pixels, region, square, FilterType::Lanczos3).into_raw();
         if crop == Crop::Field {
-            for (pixel, share) in pixels.chunks_exact_mut(3).zip(self.field.coverage(size, 0.0)) {
+            for (pixel, share) in
+                pixels.as_chunks_mut::<3>().0.iter_mut().zip(self.field.coverage(size, 0.0))
+            {
                 if share < 1.0 {
                     pixel.iter_mut().for_each(|value| *value = (f32::from(*value) * share) as u8);
                 }

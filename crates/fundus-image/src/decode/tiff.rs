@@ -90,8 +90,11 @@ impl Page {
         };
         // A directory is a count and 12-byte entries: tag, type, count, value.
         let tag = encode(Tag::PhotometricInterpretation.to_u16().into(), 2);
-        if let Some(entry) =
-            file[self.offset + 2..].chunks_exact_mut(12).find(|entry| entry.starts_with(&tag))
+        if let Some(entry) = file[self.offset + 2..]
+            .as_chunks_mut::<12>()
+            .0
+            .iter_mut()
+            .find(|entry| entry.starts_with(&tag))
         {
             entry[8..10].copy_from_slice(&encode(stand_in.to_u16().into(), 2));
         }
